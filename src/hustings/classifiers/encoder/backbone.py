@@ -1,0 +1,111 @@
+"""Finding a pretrained encoder, on the hub or in a folder, and loading it."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from hustings.core.errors import HustingsError, listing
+from hustings.core.files import file_digest
+from hustings.core.progress import log
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Otherwise transformers asks a hub service to convert a checkpoint that has no safetensors.
+os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+
+
+@dataclass(frozen=True)
+class Backbone:
+    name: str
+    """A hub id, or the absolute path of a folder."""
+    revision: str
+    """The hub's commit, or a digest of the folder's weights."""
+
+    @classmethod
+    def find(cls, name: str, revision: str | None = None) -> Self:
+        """Pin `name` to what it holds now, or to `revision`."""
+        folder = Path(name).expanduser()
+        if folder.is_dir():
+            weights = sorted([*folder.glob("*.safetensors"), *folder.glob("pytorch_model*.bin")])
+            digest = hashlib.sha256("".join(map(file_digest, weights)).encode()).hexdigest()
+            if revision not in (None, digest):
+                raise HustingsError(
+                    f"The weights in {name!r} are not those that this model was fitted on. "
+                    "Restore that backbone, or fit the model again."
+                )
+            return cls(str(folder.resolve()), digest)
+
+        from huggingface_hub import hf_hub_download
+
+        with _explained(name):
+            # The hub's cache keeps each file in a folder named after its commit.
+            return cls(name, Path(hf_hub_download(name, "config.json", revision=revision)).parent.name)
+
+    def tokenizer(self) -> Any:
+        from transformers import AutoTokenizer
+
+        return self._load(AutoTokenizer)
+
+    def config(self) -> Any:
+        from transformers import AutoConfig
+
+        return self._load(AutoConfig)
+
+    def model(self, config: Any) -> Any:
+        import torch
+        from transformers import AutoModel
+
+        model, report = self._load(AutoModel, config=config, dtype=torch.float32, output_loading_info=True)
+        if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
+            raise HustingsError(
+                f"The backbone {self.name!r} lacks weights for {listing(missing, most=3)}. Choose a complete encoder."
+            )
+        # The heads pool for themselves. A checkpoint without a pooler would get a random one in each process.
+        if hasattr(model, "pooler"):
+            model.pooler = None
+        return model
+
+    def _load(self, auto: Any, **options: Any) -> Any:
+        from transformers.utils import logging
+
+        logging.set_verbosity_error()
+        options |= {"trust_remote_code": False}
+        if not Path(self.name).is_dir():
+            options["revision"] = self.revision
+        with _explained(self.name):
+            try:
+                with _no_progress_bars():
+                    return auto.from_pretrained(self.name, local_files_only=True, **options)
+            except OSError:
+                if "revision" not in options:
+                    raise
+            log.warning(f"Downloading {self.name} from Hugging Face. This happens once.")
+            return auto.from_pretrained(self.name, **options)
+
+
+@contextmanager
+def _no_progress_bars() -> Iterator[None]:
+    from transformers.utils import logging
+
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
+            logging.enable_progress_bar()
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The hub client, its HTTP library and the loaders share no base class.
+        cause = str(error).strip().partition("\n")[0]
+        raise HustingsError(
+            f"Could not download or read the backbone {name!r}: {cause}\nExpected a Hugging Face model id or a "
+            "folder that holds an encoder. Check the name, your connection and your free disk space."
+        ) from error

@@ -1,0 +1,95 @@
+"""The interface of everything that predicts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+import polars as pl
+
+from hustings.core.scores import Scores
+from hustings.core.settings import Settings
+from hustings.core.task import LANG, UNKNOWN, Task
+from hustings.core.workspace import Workspace
+
+
+class ClassifierSettings(Settings):
+    kind: str
+    targets: tuple[str, ...] = ()
+    """The targets to predict, with their parents. Empty means all of the task's."""
+
+
+S = TypeVar("S", bound=ClassifierSettings)
+
+
+class Classifier(ABC, Generic[S]):
+    """Rows are Polars frames with a text column for each of the task's fields, and `lang` if it is multilingual.
+
+    Rows for fitting also have `group`, and a column of labels for each target, null where the label is unknown.
+    """
+
+    settings_type: ClassVar[type[ClassifierSettings]]
+
+    def __init__(self, task: Task, settings: S) -> None:
+        self.task = task.only(settings.targets) if settings.targets else task
+        self.settings = settings
+
+    @property
+    def needs_fitting(self) -> bool:
+        return True
+
+    @property
+    def members(self) -> list["Classifier[Any]"]:
+        return []
+
+    def walk(self) -> Iterator["Classifier[Any]"]:
+        """This classifier and all those inside it, in the recipe's order."""
+        yield self
+        for member in self.members:
+            yield from member.walk()
+
+    def check(self) -> None:
+        """Raise now for what would stop a fit later, such as a backbone that cannot be downloaded."""
+        for member in self.members:
+            member.check()
+
+    @abstractmethod
+    def fit(self, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> None: ...
+
+    @abstractmethod
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Write the weights into `folder`, which exists. What is returned goes into the manifest, as JSON."""
+
+    @abstractmethod
+    def load(self, folder: Path, state: dict[str, Any]) -> None:
+        """Undo `save`, on a classifier built from the same task and settings."""
+
+    @abstractmethod
+    def _score(self, rows: pl.DataFrame) -> Scores:
+        """Score distinct rows that have text. There may be none."""
+
+    def score(self, rows: pl.DataFrame) -> Scores:
+        """Each row's scores, whatever its neighbours. Duplicates are scored once; an empty text gets only a note."""
+        rows = rows.select(name for name in (*self.task.fields, LANG) if name in rows.columns)
+        notes = rows.select(self.empty_note(self.task)).to_series()
+        position = pl.int_range(pl.len())
+        first = rows.select(position.first().over(rows.columns)).to_series().to_numpy()
+        has_text = notes.is_null().to_numpy()
+        scored = has_text & (first == np.arange(len(rows)))
+        positions = np.where(has_text, np.cumsum(scored)[first] - 1, UNKNOWN)
+        return self._score(rows.filter(scored)).take(positions).noting(notes)
+
+    def stream(self, chunks: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Scores]]:
+        """Score a whole run: each chunk comes back whole, in order. A kind with a run-wide rule overrides this."""
+        for chunk in chunks:
+            yield chunk, self.score(chunk)
+
+    @staticmethod
+    def empty_note(task: Task) -> pl.Expr:
+        """Names the first input that has nothing visible in it; null if there is none."""
+        visible = r"[^\s\p{Cc}\p{Cf}]"
+        return pl.coalesce(
+            pl.when(~pl.col(field).fill_null("").str.contains(visible)).then(pl.lit(f"empty {field}"))
+            for field in task.inputs
+        ).alias("note")

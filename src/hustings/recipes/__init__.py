@@ -1,0 +1,1 @@
+"""Reading recipes and tasks, and the built-in ones."""
