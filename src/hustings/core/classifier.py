@@ -73,8 +73,7 @@ class Classifier(ABC, Generic[S]):
         """Each row's scores, whatever its neighbours. Duplicates are scored once; an empty text gets only a note."""
         rows = rows.select(name for name in (*self.task.fields, LANG) if name in rows.columns)
         notes = rows.select(self.empty_note(self.task)).to_series()
-        position = pl.int_range(pl.len())
-        first = rows.select(position.first().over(rows.columns)).to_series().to_numpy()
+        first = rows.with_row_index("_row").select(pl.col("_row").min().over(rows.columns)).to_series().to_numpy()
         has_text = notes.is_null().to_numpy()
         scored = has_text & (first == np.arange(len(rows)))
         positions = np.where(has_text, np.cumsum(scored)[first] - 1, UNKNOWN)

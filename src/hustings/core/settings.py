@@ -16,7 +16,9 @@ class Settings(BaseModel):
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         for key in given if isinstance(given, Mapping) else ():
             if key not in cls.model_fields:
-                advice = suggest(str(key), cls.model_fields) or f" Expected one of {listing(cls.model_fields, most=40)}."
+                advice = (
+                    suggest(str(key), cls.model_fields) or f" Expected one of {listing(cls.model_fields, most=40)}."
+                )
                 raise ValueError(f"unknown key {key!r}.{advice}")
         return given
 

@@ -97,6 +97,8 @@ class Task(Settings):
     columns: dict[str, tuple[str, ...]] = {}
     """Other column names for a field, a target or `group`, which keeps related rows in one fold."""
     multilingual: bool = False
+    languages: tuple[str, ...] = ()
+    """The languages to expect, which detection favours where a text could be in several."""
     speech: bool = False
     """The texts are transcribed speech, so speaker labels, dashes and the style of quotes mean nothing."""
     subtasks: dict[str, tuple[str, ...]] = {}
@@ -107,7 +109,9 @@ class Task(Settings):
     def _a_list_is_its_labels(cls, targets: Any) -> Any:
         if not isinstance(targets, Mapping):
             return targets
-        return {name: form if isinstance(form, Mapping | Target) else {"labels": form} for name, form in targets.items()}
+        return {
+            name: form if isinstance(form, Mapping | Target) else {"labels": form} for name, form in targets.items()
+        }
 
     @model_validator(mode="after")
     def _check(self) -> Self:

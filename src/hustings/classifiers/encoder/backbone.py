@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -44,10 +45,24 @@ class Backbone:
             # The hub's cache keeps each file in a folder named after its commit.
             return cls(name, Path(hf_hub_download(name, "config.json", revision=revision)).parent.name)
 
+    @cached_property
     def tokenizer(self) -> Any:
         from transformers import AutoTokenizer
 
-        return self._load(AutoTokenizer)
+        tokenizer = self._load(AutoTokenizer)
+        # Given no vocabulary file, transformers makes a tokenizer of special tokens alone.
+        if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise HustingsError(
+                f"The backbone {self.name!r} has no tokenizer that the `tokenizers` library can run. "
+                "Check that it was downloaded whole, or choose one with a tokenizer.json."
+            )
+        return tokenizer
+
+    def longest_input(self) -> int:
+        config = self.config()
+        # RoBERTa and its relatives number their positions from 2.
+        positions = getattr(config, "max_position_embeddings", 512) - (2 if config.pad_token_id == 1 else 0)
+        return min(positions, self.tokenizer.model_max_length)
 
     def config(self) -> Any:
         from transformers import AutoConfig

@@ -57,7 +57,9 @@ class FrozenStates:
 
     def __call__(self, rows: Sequence[Tokens]) -> Tensor:
         keys = list(map(_key, rows))
-        states = [self._states[key] for key in keys] if all(key in self._states for key in keys) else self._compute(rows)
+        states = (
+            [self._states[key] for key in keys] if all(key in self._states for key in keys) else self._compute(rows)
+        )
         padded = pad_sequence([torch.tensor(state) for state in states], batch_first=True)
         return padded.to(self._device.name, torch.float32)
 

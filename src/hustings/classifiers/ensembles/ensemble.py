@@ -6,8 +6,10 @@ from typing import Annotated, Any, TypeVar
 import polars as pl
 from pydantic import Field
 
+from hustings.classifiers.collapse import has_collapsed
 from hustings.core.classifier import Classifier, ClassifierSettings
 from hustings.core.errors import HustingsError
+from hustings.core.progress import log
 from hustings.core.task import Task
 from hustings.core.workspace import Workspace
 
@@ -25,11 +27,18 @@ class Ensemble(Classifier[E]):
     def __init__(self, task: Task, settings: E, members: list[Classifier[Any]]) -> None:
         super().__init__(task, settings)
         self._members = members
+        self.left_out: list[int] = []
+        """The positions of members that collapsed in fitting."""
         self._keep_shared_targets()
 
     @property
     def members(self) -> list[Classifier[Any]]:
         return self._members
+
+    @property
+    def usable(self) -> dict[int, Classifier[Any]]:
+        """The members that have a say, by position."""
+        return {index: member for index, member in enumerate(self.members) if index not in self.left_out}
 
     @property
     def needs_fitting(self) -> bool:
@@ -38,17 +47,24 @@ class Ensemble(Classifier[E]):
     def fit(self, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> None:
         for member in self.members:
             member.fit(train, dev, workspace)
+        collapsed = [index for index, member in enumerate(self.members) if has_collapsed(member, train)]
+        # If all have collapsed, so has the ensemble, and it is named as such in its turn.
+        self.left_out = collapsed if len(collapsed) < len(self.members) else []
+        for index in self.left_out:
+            kind = self.members[index].settings.kind
+            log.warning(f"Member {index} ({kind}) collapsed: it predicts one class for every row. It is left out.")
 
     def save(self, folder: Path) -> dict[str, Any]:
-        states = []
-        for index, member in enumerate(self.members):
+        states: list[dict[str, Any] | None] = [None] * len(self.members)
+        for index, member in self.usable.items():
             (folder / str(index)).mkdir()
-            states.append(member.save(folder / str(index)))
+            states[index] = member.save(folder / str(index))
         return {"members": states}
 
     def load(self, folder: Path, state: dict[str, Any]) -> None:
-        for index, (member, own) in enumerate(zip(self.members, state["members"], strict=True)):
-            member.load(folder / str(index), own)
+        self.left_out = [index for index, own in enumerate(state["members"]) if own is None]
+        for index, member in self.usable.items():
+            member.load(folder / str(index), state["members"][index])
 
     def _keep_shared_targets(self) -> None:
         shared = [name for name in self.task.targets if all(name in member.task.targets for member in self.members)]

@@ -1,0 +1,150 @@
+"""`predict`: a row out for each row in."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from hustings.api.destination import Destination
+from hustings.api.inputs import open_input
+from hustings.api.model import Model
+from hustings.api.record import run_record, save_record
+from hustings.core.classifier import Classifier
+from hustings.core.errors import HustingsError, listing
+from hustings.core.names import slug
+from hustings.core.progress import log, progress
+from hustings.core.scores import Scores
+from hustings.core.task import LANG, Task
+from hustings.recipes.model import StoredModel
+from hustings.recipes.recipe import Overrides, RecipeSource, TaskSource
+from hustings.tables.fields import DETECTED, expected_languages, task_chunks
+from hustings.tables.frames import as_frame
+from hustings.tables.languages import UNDETERMINED, detect
+from hustings.tables.reading import Data, Table
+from hustings.tables.source import ReadOptions
+
+SOURCE = "source"
+_GIVEN = "_given"
+# Fewer characters than this say little about a text's language.
+_ENOUGH_TO_DETECT = 40
+
+
+def predict(
+    model: Model | RecipeSource,
+    data: Data = None,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    format: str | None = None,
+    subtask: str | int | None = None,
+    text: str | None = None,
+    question: str | None = None,
+    answer: str | None = None,
+    task: TaskSource | None = None,
+    set: Overrides = (),
+    columns: Mapping[str, str] | None = None,
+    **reading: Any,
+) -> Any:
+    """Label `data`, or the one item in `text` or in `question` and `answer`.
+
+    The result is a frame, pandas for pandas and otherwise Polars. With `output`, a file or `-` for standard output,
+    the rows stream there instead and nothing is returned; a `.zip` is a submission for `subtask`. `columns` says
+    where a field is, as in `{"text": "body"}`. `reading` takes `lang`, `encoding`, `input_format`, `sheet` and
+    `header`.
+    """
+    stored = model.stored if isinstance(model, Model) else StoredModel.open(model, task=task, overrides=set)
+    options = ReadOptions(columns or {}, **reading)
+    item = [part for part in (text, question, answer) if part is not None]
+    table = open_input(stored.classifier.task, _one_item(stored, item, data) if item or data is None else data, options)
+    path = None if output is None or output == "-" else Path(output).expanduser()
+    if output is not None:
+        destination = Destination(path, format, subtask)
+        destination.check(stored.classifier.task, table)
+    chunks = labelled(stored, table, options)
+    if output is None:
+        return as_frame(pl.concat(chunks), like=data)
+    destination.write(chunks, stored.classifier.task, table, options)
+    if path:
+        save_record(path, run_record(stored, table, options))
+    return None
+
+
+def labelled(stored: StoredModel, table: Table, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """The output rows, in chunks."""
+    task = stored.classifier.task
+    chunks = task_chunks(task, table, options)
+    classifier = stored.ready()
+    packed = (
+        chunk.rows.with_columns(chunk.given.to_struct(_GIVEN), pl.lit(chunk.source.name).alias("_source"))
+        for chunk in chunks
+    )
+    renames: dict[str, str] | None = None
+    count, notes = 0, Counter[str]()
+    with progress("Labelling (rows)") as advance:
+        for rows, scores in classifier.stream(packed):
+            ours = _with_notes(stored, rows, scores).columns(task)
+            if task.multilingual:
+                ours = ours.insert_column(0, rows[LANG])
+            if len(table.sources) > 1:
+                ours = ours.insert_column(0, rows["_source"].alias(SOURCE))
+            if renames is None:
+                renames = _renames(list(table.schema), ours.columns)
+            yield rows[_GIVEN].struct.unnest().rename(renames).hstack(ours)
+            count += len(rows)
+            for note, rows_noted in ours["note"].drop_nulls().value_counts().iter_rows():
+                notes.update(dict.fromkeys(note.split("; "), rows_noted))
+            advance(len(rows))
+    noted = "".join(f" {note[0].upper()}{note[1:]}: {number:,}." for note, number in notes.most_common(8))
+    log.info(f"Rows: {count:,}.{noted}")
+
+
+def _one_item(stored: StoredModel, item: list[str], data: Data) -> Data:
+    inputs = stored.classifier.task.inputs
+    if data is not None or len(item) != len(inputs):
+        options = "--text" if len(inputs) == 1 else "--question and --answer"
+        raise HustingsError(f"{stored.name!r} reads {' and '.join(inputs)}. Give either files or {options}.")
+    return [dict(zip(inputs, item, strict=True))]
+
+
+def _with_notes(stored: StoredModel, rows: pl.DataFrame, scores: Scores) -> Scores:
+    task, fitting = stored.classifier.task, stored.fitting
+    inputs = pl.col(task.inputs)
+    checks = {
+        "no words": pl.any_horizontal(~inputs.str.contains(r"[\p{L}\p{N}]")),
+        "damaged characters": pl.any_horizontal(inputs.str.contains("\ufffd")),
+        "language detected": pl.col(DETECTED) if task.multilingual else pl.lit(False),
+        "the model collapsed in fitting": pl.lit(bool(fitting and fitting.collapsed)),
+    }
+    has_text = Classifier.empty_note(task).is_null()
+    notes = [rows.select(pl.when(has_text & check).then(pl.lit(note))).to_series() for note, check in checks.items()]
+    if fitting:
+        notes += [*fitting.familiarity.notes(task, rows), *_other_languages(task, rows)]
+    for note in notes:
+        if note.null_count() < len(note):
+            scores = scores.noting(note)
+    return scores
+
+
+def _other_languages(task: Task, rows: pl.DataFrame) -> Iterator[pl.Series]:
+    """A task in one language has no `lang` column, but text in another still needs its note."""
+    if task.languages and not task.multilingual:
+        expected = expected_languages(task)
+        texts = rows.select(pl.concat_str(task.inputs, separator=" ").fill_null("")).to_series()
+        found = pl.Series(detect(texts.to_list(), expected=expected), dtype=pl.String)
+        other = ~found.is_in([*expected, UNDETERMINED]) & (texts.str.len_chars() >= _ENOUGH_TO_DETECT)
+        yield pl.select(pl.when(other).then("not trained on language " + pl.lit(found))).to_series()
+
+
+def _renames(given: list[str], ours: list[str]) -> dict[str, str]:
+    taken = {*map(slug, given), *map(slug, ours)}
+    renames = {}
+    for name in (name for name in given if slug(name) in map(slug, ours)):
+        renames[name] = name
+        while slug(renames[name]) in taken:
+            renames[name] += "_input"
+        taken.add(slug(renames[name]))
+    if renames:
+        log.warning(f"The output has its own {listing(renames)}, so the input's became {listing(renames.values())}.")
+    return renames

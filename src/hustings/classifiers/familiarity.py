@@ -1,0 +1,43 @@
+"""Which scripts and languages a model was trained on, so that other text is noted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from hustings.core.task import LANG, Task
+from hustings.tables.languages import UNDETERMINED
+
+_SCRIPTS = (
+    "Arabic Armenian Bengali Cherokee Cyrillic Devanagari Ethiopic Georgian Greek Gujarati Gurmukhi Han Hangul Hebrew "
+    "Hiragana Kannada Katakana Khmer Lao Latin Malayalam Mongolian Myanmar Nko Ol_Chiki Oriya Sinhala Syriac Tamil "
+    "Telugu Thaana Thai Tibetan Tifinagh Canadian_Aboriginal Yi"
+)
+# A stray quotation in the training data does not teach a script.
+_LEAST_SHARE_OF_ROWS = 0.002
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    scripts: list[str]
+    languages: list[str]
+
+    @classmethod
+    def of(cls, task: Task, train: pl.DataFrame) -> Self:
+        text = train.select(pl.concat_str(task.inputs, separator=" ")).to_series()
+        shares = pl.select(**{script: text.str.contains(rf"\p{{{script}}}").mean() for script in _SCRIPTS.split()})
+        scripts = [script for script, share in shares.row(0, named=True).items() if share >= _LEAST_SHARE_OF_ROWS]
+        languages = sorted(set(train[LANG]) - {UNDETERMINED}) if task.multilingual else []
+        return cls(scripts, languages)
+
+    def notes(self, task: Task, rows: pl.DataFrame) -> Iterator[pl.Series]:
+        text = pl.concat_str(task.inputs, separator=" ")
+        seen = "".join(rf"\p{{{script}}}" for script in [*self.scripts, "Common"])
+        unseen = rows.select(text.str.count_matches(rf"[\p{{L}}--[{seen}]]")).to_series()
+        if (unseen > 0).any():
+            mostly = 2 * unseen >= text.str.count_matches(r"\p{L}")
+            yield rows.select(pl.when((unseen > 0) & mostly).then(pl.lit("unseen script"))).to_series()
+        if self.languages:
+            other = ~pl.col(LANG).is_in([*self.languages, UNDETERMINED])
+            yield rows.select(pl.when(other).then("not trained on language " + pl.col(LANG))).to_series()

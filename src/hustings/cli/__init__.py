@@ -1,0 +1,60 @@
+"""The command line: argument parsing and printing only. Nothing heavy is imported until a command runs."""
+
+import logging
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from hustings.cli.options import Command
+from hustings.core.errors import HustingsError
+from hustings.core.progress import log
+from hustings.core.terminal import printable
+
+# Each is a function in the module of its name.
+COMMANDS = ("predict", "exchanges", "report", "sample", "estimate", "evaluate", "fit", "analyze", "augment", "recipes")
+
+app = typer.Typer(
+    help="Measure political talk: did the speaker answer the question, and is this post polarizing?",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for name in COMMANDS:
+    if find_spec(f"hustings.cli.{name}"):
+        app.command(cls=Command)(getattr(import_module(f"hustings.cli.{name}"), name))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hustings {version('hustings')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version.")) -> None:
+    pass
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage(), keep="\n"), file=sys.stderr, flush=True)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    notices, level = _Notices(), log.level
+    log.addHandler(notices)
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="hustings")
+    except (HustingsError, OSError) as error:
+        log.error(f"Error: {error}")
+        sys.exit(2)
+    finally:
+        log.removeHandler(notices)
+        log.setLevel(level)

@@ -1,0 +1,67 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from hustings.core.errors import HustingsError
+
+_MANY = {"--train", "--dev", "--gold", "--audit"}
+
+
+class Command(TyperCommand):
+    """Lets `--train a.csv b.csv` mean `--train a.csv --train b.csv`, so that a shell's `*.csv` works."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        option = None
+        for argument in args:
+            if argument.startswith("-") and argument != "-":
+                option = argument if argument in _MANY else None
+            elif option and spread[-1] != option:
+                spread.append(option)
+            spread.append(argument)
+        return super().parse_args(ctx, spread)
+
+
+def _option(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(*name.split(), metavar=metavar, help=help, show_default=False)
+
+
+Output = Annotated[Path | None, _option("-o --output", "OUT", "The file to write; its extension gives the format.")]
+Format = Annotated[str | None, _option("--format", "FORMAT", "csv, tsv, jsonl or json; or table, to read on screen.")]
+Task = Annotated[str | None, _option("--task", "NAME|FILE", "Use another task: a built-in one or a TOML file.")]
+Set = Annotated[list[str] | None, _option("--set", "KEY.PATH=VALUE", "Override a recipe setting. Repeatable.")]
+By = Annotated[list[str] | None, _option("--by", "GROUP", "A column, or a date as in date:month. Repeatable.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, with unrounded numbers.")]
+
+Column = Annotated[
+    list[str] | None, _option("--column", "FIELD=NAME", "A field's column, as in text=body. Repeatable.")
+]
+Lang = Annotated[str | None, _option("--lang", "CODE", "The language of rows that give none, as in en or eng.")]
+Encoding = Annotated[str, _option("--encoding", "NAME", "The encoding of text files, if it is not UTF-8.")]
+InputFormat = Annotated[str | None, _option("--input-format", "FORMAT", "How to read input, whatever its extension.")]
+Sheet = Annotated[str | None, _option("--sheet", "NAME", "The sheet to read in a workbook.")]
+NoHeader = Annotated[bool, typer.Option("--no-header", help="There is no header row; columns are named 1, 2, 3...")]
+
+
+def pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]:
+    for pair in given or ():
+        if "=" not in pair:
+            raise HustingsError(f"Expected {option} as in {example}, but found {pair!r}.")
+    return dict(pair.split("=", 1) for pair in given or ())
+
+
+def reading(
+    column: list[str] | None, encoding: str, input_format: str | None, sheet: str | None, no_header: bool
+) -> dict[str, Any]:
+    """The keyword arguments that say how to read a table."""
+    return {
+        "columns": pairs(column, "--column", "text=body"),
+        "encoding": encoding,
+        "input_format": input_format,
+        "sheet": sheet,
+        "header": not no_header,
+    }

@@ -1,0 +1,115 @@
+"""Reading CSV, TSV and a text a line. Every cell stays the text that it was."""
+
+import csv
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from hustings.core.errors import HustingsError
+from hustings.tables.source import (
+    CHUNK_ROWS,
+    HEADER_SEARCH_ROWS,
+    MAX_CELL_CHARACTERS,
+    ReadOptions,
+    Source,
+    column_names,
+    header_position,
+    names_expected,
+    open_text,
+)
+
+_DELIMITERS = ",;\t|"
+
+
+def open_delimited(path: Path, name: str, options: ReadOptions, expected: Collection[str], *, tabs: bool) -> Source:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+
+    def records(delimiter: str, *, strict: bool, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
+        with open_text(path, options.encoding, newline="") as file:
+            quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+            reader = csv.reader(file, delimiter=delimiter, strict=strict, quoting=quoting)  # type: ignore[arg-type]
+            line = 1
+            try:
+                for row in reader:
+                    yield line, row
+                    line = reader.line_num + 1
+            except csv.Error as error:
+                raise HustingsError(
+                    f"{name!r} is not a well-formed table from line {line:,}: {error}. Close each quote, double the "
+                    f"quotes inside a cell, and keep a cell under {MAX_CELL_CHARACTERS:,} characters."
+                ) from None
+
+    heads = {
+        delimiter: [row for _, row in islice(records(delimiter, strict=False), HEADER_SEARCH_ROWS)]
+        for delimiter in (f"\t{_DELIMITERS}" if tabs else _DELIMITERS)
+    }
+    delimiter = max(heads, key=lambda delimiter: _fit(heads[delimiter], expected))
+    head = heads[delimiter]
+    if not any(head):
+        raise HustingsError(f"{name!r} is empty. Expected a header line and then the rows.")
+    start = header_position(head, expected if options.header else ())
+    columns = column_names(head[start] if options.header else [None] * max(map(len, head)))
+    # Spreadsheets quote the cells of a TSV file; most programs do not, and then a quote is only a character.
+    quoted = delimiter != "\t" or _is_readable(records(delimiter, strict=True))
+
+    def rows() -> Iterator[list[str]]:
+        width = len(columns)
+        for line, row in islice(records(delimiter, strict=True, quoted=quoted), start + options.header, None):
+            if not any(map(str.strip, row)) and not len(row) == width == 1:
+                continue
+            if any(map(str.strip, row[width:])):
+                raise HustingsError(
+                    f"Line {line:,} of {name!r} has {len(row)} cells, but its header has {width}. Put quotes around "
+                    f"a cell that holds {delimiter!r}. If the file is one text a line, name it .txt."
+                )
+            yield row if len(row) == width else (row + [""] * width)[:width]
+
+    return _source(name, columns, rows)
+
+
+def open_lines(path: Path, name: str, options: ReadOptions, *, column: str) -> Source:
+    """A blank line between texts is a row, so that row numbers are line numbers."""
+
+    def rows() -> Iterator[list[str]]:
+        blanks = 0
+        with open_text(path, options.encoding) as file:
+            for line in iter(lambda: file.readline(MAX_CELL_CHARACTERS + 2), ""):
+                if line.isspace():
+                    blanks += 1
+                    continue
+                yield from [[""]] * blanks
+                yield [line.removesuffix("\n")]
+                blanks = 0
+
+    return _source(name, [column], rows)
+
+
+def _fit(head: Sequence[list[str]], expected: Collection[str]) -> tuple[int, int, int]:
+    """How well a delimiter splits the file's first rows."""
+    start = header_position(head, expected)
+    if not head or (len(head[start]) == 1 and not names_expected(head[start], expected)):
+        return 0, 0, 0
+    width = len(head[start])
+    alike = sum(len(row) == width for row in head[start:]) if width > 1 else 0
+    return names_expected(head[start], expected), alike, width
+
+
+def _is_readable(records: Iterable[object]) -> bool:
+    try:
+        return all(True for _ in records)
+    except HustingsError:
+        return False
+
+
+def _source(name: str, columns: list[str], rows: Callable[[], Iterator[list[str]]]) -> Source:
+    schema = dict.fromkeys(columns, pl.String())
+
+    def chunks() -> Iterator[pl.DataFrame]:
+        remaining = rows()
+        while chunk := list(islice(remaining, CHUNK_ROWS)):
+            frame = pl.DataFrame(dict(zip(columns, zip(*chunk, strict=True), strict=True)), schema=schema)
+            yield frame.select(pl.all().replace("", None))
+
+    return Source(name, schema, chunks)

@@ -1,0 +1,135 @@
+"""Reading JSON, JSON Lines and Python records. Every value keeps its type."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from hustings.core.errors import HustingsError
+from hustings.tables.source import CHUNK_ROWS, MAX_UNPACKED_BYTES, ReadOptions, Source, open_text
+
+JSON_FIELD = "__json__"
+JSON = pl.Struct({JSON_FIELD: pl.String})
+"""A column of mixed or nested values, each held as JSON, so that a writer can give it back as it came."""
+
+_PLAIN: dict[type, pl.DataType] = {str: pl.String(), int: pl.Int64(), float: pl.Float64(), bool: pl.Boolean()}
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+def open_json_lines(path: Path, name: str, options: ReadOptions, *, inputs: Sequence[str]) -> Source:
+    def values() -> Iterator[Any]:
+        with open_text(path, options.encoding) as file:
+            for number, line in enumerate(file, start=1):
+                if not line.isspace():
+                    yield _parse(line, f"Line {number:,} of {name!r}")
+
+    return open_records(name, values, inputs=inputs)
+
+
+def open_json(path: Path, name: str, options: ReadOptions, *, inputs: Sequence[str]) -> Source:
+    if path.stat().st_size > MAX_UNPACKED_BYTES:
+        raise HustingsError(
+            f"{name!r} is over {MAX_UNPACKED_BYTES:,} bytes. Save it as JSON Lines, which has no limit."
+        )
+    with open_text(path, options.encoding) as file:
+        text = file.read()
+    if re.match(r"\s*\{.*\}\s*\n\s*\{", text):
+        return open_json_lines(path, name, options, inputs=inputs)
+    rows = rows_within(_parse(text, repr(name)))
+    return open_records(name, lambda: rows, inputs=inputs)
+
+
+def rows_within(value: Any) -> list[Any]:
+    """The rows of a list, of an object that wraps one, of an object of columns, or of one record."""
+    if not isinstance(value, Mapping):
+        return value if isinstance(value, list) else [value]
+    lists = [inner for inner in value.values() if isinstance(inner, list)]
+    if len(lists) == 1 and lists[0] and all(isinstance(row, Mapping) for row in lists[0]):
+        return lists[0]
+    if len(lists) == len(value) and len(set(map(len, lists))) == 1:
+        return [dict(zip(value, row, strict=True)) for row in zip(*lists, strict=True)]
+    if value and all(isinstance(inner, Mapping) for inner in value.values()):
+        index = dict.fromkeys(key for inner in value.values() for key in inner)
+        return [{column: inner.get(key) for column, inner in value.items()} for key in index]
+    return [value]
+
+
+def open_records(name: str, values: Callable[[], Iterable[Any]], *, inputs: Sequence[str]) -> Source:
+    """A value is a record, or a text or a pair that fills `inputs`."""
+
+    def records() -> Iterator[Mapping[str, Any]]:
+        for number, value in enumerate(values(), start=1):
+            parts = value if isinstance(value, list | tuple) else [value]
+            if not isinstance(value, Mapping) and len(parts) != len(inputs):
+                raise HustingsError(f"Row {number:,} of {name!r} should have {' and '.join(inputs)}: {value!r:.60}.")
+            yield value if isinstance(value, Mapping) else dict(zip(inputs, parts, strict=True))
+
+    # A key or a type may first appear in the last record, so the schema takes a pass of its own.
+    types: dict[str, set[type]] = {}
+    for record in records():
+        for key, value in record.items():
+            seen = types.setdefault(key, set())
+            if value is not None and value == value:
+                too_large = type(value) is int and abs(value) >= 2**63
+                seen.add(object if too_large else str if isinstance(value, str) else type(value))
+    schema = {key: _dtype(seen) for key, seen in (types or {field: set() for field in inputs}).items()}
+
+    def chunks() -> Iterator[pl.DataFrame]:
+        remaining = records()
+        while chunk := list(islice(remaining, CHUNK_ROWS)):
+            yield pl.DataFrame(
+                {
+                    _whole(str(key)): _column([record.get(key) for record in chunk], dtype)
+                    for key, dtype in schema.items()
+                }
+            )
+
+    return Source(name, {_whole(str(key)): dtype for key, dtype in schema.items()}, chunks)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Any column as text."""
+    if column.dtype == JSON:
+        cells = column.struct.field(JSON_FIELD)
+        texts = [json.loads(cell) if cell and cell[0] == '"' else cell for cell in cells]
+    elif column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        texts = [cell if cell is None or isinstance(cell, str) else _dump(cell) for cell in column.to_list()]
+    else:
+        return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
+    return pl.Series(column.name, texts, pl.String)
+
+
+def _dtype(types: set[type]) -> pl.DataType:
+    return JSON if len(types) > 1 else _PLAIN.get(next(iter(types), str), JSON)
+
+
+def _column(values: list[Any], dtype: pl.DataType) -> pl.Series:
+    values = [value if value == value else None for value in values]  # pandas marks a missing value with NaN
+    if dtype == JSON:
+        cells = [None if value is None else _whole(_dump(value)) for value in values]
+        return pl.Series(JSON_FIELD, cells, pl.String).to_frame().to_struct()
+    if dtype == pl.String:
+        values = [value and _whole(value) for value in values]
+    return pl.Series(values, dtype=dtype)
+
+
+def _whole(text: str) -> str:
+    """Text cut in the middle of an emoji cannot be encoded, so the remaining half becomes U+FFFD."""
+    return _HALF_A_CHARACTER.sub("\ufffd", text)
+
+
+def _dump(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _parse(text: str, where: str) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except ValueError as error:
+        raise HustingsError(f"{where} is not valid JSON: {error}. Correct it there.") from None
+    except RecursionError:
+        raise HustingsError(f"{where} is nested hundreds of levels deep. Flatten it.") from None

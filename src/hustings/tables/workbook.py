@@ -1,0 +1,115 @@
+"""Reading and writing xlsx."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from hustings.core.errors import HustingsError, listing
+from hustings.tables.records import as_text
+from hustings.tables.source import (
+    HEADER_SEARCH_ROWS,
+    ReadOptions,
+    Source,
+    check_archive,
+    column_names,
+    header_position,
+    names_expected,
+)
+
+_MAX_ROWS = 1_048_575
+_MAX_CELL = 32_767
+_EXACT_BELOW = 10**15
+
+
+def open_workbook(path: Path, name: str, options: ReadOptions, expected: Collection[str]) -> Source:
+    import fastexcel
+
+    check_archive(path)
+    try:
+        book = fastexcel.read_excel(path)
+        sheet = _choose_sheet(book, name, options, expected)
+        cells = _load(book, sheet, dtypes="string")
+        start = header_position(cells.head(HEADER_SEARCH_ROWS).rows(), expected if options.header else ())
+        typed = _load(book, sheet, skip=start + options.header, schema_sample_rows=None)
+    except fastexcel.FastExcelError as error:
+        raise HustingsError(f"{name!r} is not a readable workbook: {error}. Save it again as xlsx.") from None
+    if cells.is_empty():
+        raise HustingsError(f"{name!r} is empty. Expected a header row and then the rows.")
+
+    header = cells.row(start) if options.header else [None] * cells.width
+    body = cells.slice(start + options.header)
+    columns = [
+        _typed_if_whole(text, values).alias(column)
+        for column, title, text, values in zip(column_names(header), header, body, typed, strict=True)
+        if title or text.null_count() < len(text)
+    ]
+    return Source.of(name, pl.DataFrame(columns).filter(~pl.all_horizontal(pl.all().is_null())))
+
+
+def _load(book: Any, sheet: str, *, skip: int = 0, **options: Any) -> pl.DataFrame:
+    return book.load_sheet(sheet, header_row=None, skip_rows=lambda row: row < skip, **options).to_polars()
+
+
+def _choose_sheet(book: Any, name: str, options: ReadOptions, expected: Collection[str]) -> str:
+    sheets = [sheet for sheet in book.sheet_names if options.sheet in (None, sheet)]
+    if len(sheets) > 1:
+        heads = {sheet: _load(book, sheet, dtypes="string", n_rows=HEADER_SEARCH_ROWS).rows() for sheet in sheets}
+        named = {sheet: max(names_expected(row, expected) for row in head) for sheet, head in heads.items() if head}
+        sheets = [sheet for sheet, count in named.items() if count == max(named.values())] or sheets[:1]
+    if len(sheets) != 1:
+        raise HustingsError(f"{name!r} has the sheets {listing(book.sheet_names)}. Choose one with --sheet.")
+    return sheets[0]
+
+
+def _typed_if_whole(text: pl.Series, typed: pl.Series) -> pl.Series:
+    """A column of nothing but numbers, dates or booleans keeps that type. A mixed one is text."""
+    if typed.dtype in (pl.String, pl.Null) or typed.null_count() != text.null_count():
+        return text
+    if typed.dtype.is_float() and ((typed == typed.round()) & (typed.abs() < _EXACT_BELOW)).all():
+        return typed.cast(pl.Int64)
+    return typed
+
+
+def write_workbook(chunks: Iterable[pl.DataFrame], path: Path) -> None:
+    import xlsxwriter
+
+    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+        write_sheet(book, book.add_worksheet(), chunks)
+
+
+def write_sheet(book: Any, sheet: Any, chunks: Iterable[pl.DataFrame]) -> None:
+    """Text is typed as text, so nothing in it becomes a formula, a link or a number."""
+    dates = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss"}
+    formats = {dtype: book.add_format({"num_format": pattern}) for dtype, pattern in dates.items()}
+    sheet.freeze_panes(1, 0)
+    number = 0
+    for chunk in chunks:
+        if number == 0:
+            for position, name in enumerate(chunk.columns):
+                sheet.write_string(0, position, name)
+        if number + len(chunk) > _MAX_ROWS:
+            raise HustingsError(f"An xlsx sheet holds {_MAX_ROWS:,} rows, and there are more. Use .csv or .parquet.")
+        columns = [column if _excel_keeps(column) else as_text(column) for column in chunk]
+        styles = [formats.get(column.dtype.base_type()) for column in columns]  # type: ignore[arg-type]
+        for row in pl.DataFrame(columns).iter_rows():
+            number += 1
+            for position, (cell, style) in enumerate(zip(row, styles, strict=True)):
+                if not isinstance(cell, str):
+                    sheet.write(number, position, cell, style)
+                elif len(cell) <= _MAX_CELL:
+                    sheet.write_string(number, position, cell)
+                else:
+                    raise HustingsError(
+                        f"An xlsx cell holds {_MAX_CELL:,} characters, but {chunk.columns[position]!r} in row "
+                        f"{number:,} has {len(cell):,}. Use .csv or .parquet."
+                    )
+
+
+def _excel_keeps(column: pl.Series) -> bool:
+    if column.dtype.is_integer() or column.dtype.is_float():
+        return bool((column.cast(pl.Float64).abs() < _EXACT_BELOW).all())
+    return column.dtype in (pl.Boolean, pl.Date) or (
+        isinstance(column.dtype, pl.Datetime) and not column.dtype.time_zone
+    )

@@ -1,0 +1,147 @@
+"""The one way out: chunks of rows to a file, whole or not at all, or to standard output."""
+
+import io
+import json
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from hustings.core.errors import HustingsError, listing
+from hustings.core.files import atomic
+from hustings.core.progress import log
+from hustings.core.terminal import printable
+from hustings.tables.reading import format_of
+from hustings.tables.records import JSON, JSON_FIELD, as_text
+from hustings.tables.workbook import write_workbook
+
+TEXT_FORMATS = ("csv", "tsv", "jsonl", "json")
+FORMATS = (*TEXT_FORMATS, "parquet", "xlsx")
+
+_REFERENCE = r"\$?[A-Za-z]{1,3}\$?\d+"
+_OPERAND = rf'(?:\d[\d.,]*|{_REFERENCE}|"[^"]*")'
+_FORMULA = r"(?s)^[\s\p{Cc}]*(?:{forms})".replace(
+    "{forms}",
+    "|".join(
+        [
+            "=.",
+            r"[-+@].*[A-Za-z][A-Za-z0-9._]*\(",  # a function call
+            r"[-+@][-+\s(]*[A-Z][A-Z0-9.]+\s+\(",
+            r"[-+@].*\|\s*(?:'[^']*'|\S*)\s*!",  # a call to another program
+            r"[-+@]\s*'[^']*'(?:!|#)",  # a link to another file
+            rf"[-+][-+\s(]*{_OPERAND}(?:[\s)%]*[-+*/^&=<>:][-+=>\s(]*{_OPERAND})+[\s)%]*$",  # arithmetic
+            rf"[-+]{_REFERENCE}$",
+        ]
+    ),
+)
+
+
+def output_format(path: Path | None, format: str | None = None) -> str:
+    """The format to write: the one given, else that of the extension; CSV on standard output."""
+    allowed = FORMATS if path else TEXT_FORMATS
+    found = format or ((format_of(path) or path.suffix) if path else "csv")
+    if found not in allowed:
+        raise HustingsError(f"Expected an output format among {listing(allowed)}, but found {found!r}.")
+    return found
+
+
+def check_output(path: Path | None, inputs: Iterable[Path]) -> None:
+    """Refuse, before the work starts, a file that cannot or must not be written."""
+    if path is None or not path.exists():
+        return
+    if not path.is_file():
+        raise HustingsError(f"The output {str(path)!r} is not an ordinary file. Give a file name, such as out.csv.")
+    if any(path.samefile(source) for source in inputs):
+        raise HustingsError(f"The output {str(path)!r} is also an input, and would replace it. Choose another name.")
+
+
+def write_table(chunks: Iterable[pl.DataFrame], path: Path | None, *, format: str | None = None) -> None:
+    """Write chunks that share a schema; there must be at least one. Without a path they go to standard output."""
+    format = output_format(path, format)
+    if path is None:
+        for text in _texts(chunks, format):
+            _print(text)
+        return
+    with atomic(path) as partial:
+        if format == "xlsx":
+            write_workbook(chunks, partial)
+        elif format == "parquet":
+            _write_parquet(chunks, partial)
+        else:
+            with partial.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(_texts(chunks, format))
+
+
+def plain(chunk: pl.DataFrame) -> pl.DataFrame:
+    """With each column of mixed JSON values as text."""
+    return chunk.with_columns(as_text(column) for column in chunk if column.dtype == JSON)
+
+
+def guard_formulas(cells: pl.Series) -> tuple[pl.Series, int]:
+    """Put an apostrophe before each cell that a spreadsheet would run, and count them."""
+    runs = cells.str.contains(_FORMULA).fill_null(False)
+    return (("'" + cells).zip_with(runs, cells).alias(cells.name) if runs.any() else cells), int(runs.sum())
+
+
+def _print(text: str) -> None:
+    out: IO[str] = sys.stdout
+    if out.isatty():
+        out.write(printable(text, keep="\n\t"))
+    elif isinstance(out, io.TextIOWrapper):
+        # Piped data is UTF-8 with its own line ends, whatever the system's locale.
+        out.flush()
+        out.buffer.write(text.encode())
+    else:
+        out.write(text)
+    out.flush()
+
+
+def _texts(chunks: Iterable[pl.DataFrame], format: str) -> Iterator[str]:
+    if format in ("csv", "tsv"):
+        yield from _delimited(chunks, "," if format == "csv" else "\t")
+    elif format == "jsonl":
+        yield from ("".join(f"{record}\n" for record in _records(chunk)) for chunk in chunks)
+    else:
+        opening = "[\n"
+        for records in filter(None, map(_records, chunks)):
+            yield opening + ",\n".join(records)
+            opening = ",\n"
+        yield "[]\n" if opening == "[\n" else "\n]\n"
+
+
+def _delimited(chunks: Iterable[pl.DataFrame], separator: str) -> Iterator[str]:
+    guarded = 0
+    for index, chunk in enumerate(chunks):
+        columns = {}
+        for name, column in zip(guard_formulas(pl.Series(chunk.columns))[0], chunk, strict=True):
+            if not column.dtype.is_numeric():
+                column, count = guard_formulas(as_text(column).replace("", None))
+                guarded += count
+            columns[name] = column
+        yield pl.DataFrame(columns).write_csv(separator=separator, include_header=index == 0, float_scientific=False)
+    if guarded:
+        log.warning(f"Cells that a spreadsheet would run as a formula got a leading apostrophe: {guarded:,}.")
+
+
+def _records(chunk: pl.DataFrame) -> list[str]:
+    members = []
+    for column in chunk:
+        if column.dtype == JSON:
+            values = column.struct.field(JSON_FIELD).fill_null("null")
+        else:
+            column = as_text(column) if column.dtype in (pl.Object, pl.Binary) else column
+            values = column.alias("v").to_frame().to_struct().struct.json_encode().str.slice(5).str.head(-1)
+        members.append(pl.lit(json.dumps(column.name, ensure_ascii=False) + ": " + values))
+    return pl.select("{" + pl.concat_str(members, separator=", ") + "}").to_series().to_list()
+
+
+def _write_parquet(chunks: Iterable[pl.DataFrame], path: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix=".parts-", dir=path.parent) as folder:
+        parts = []
+        for index, chunk in enumerate(chunks):
+            parts.append(Path(folder) / f"{index}.parquet")
+            plain(chunk).write_parquet(parts[-1], compression="lz4")
+        pl.scan_parquet(parts, glob=False).sink_parquet(path)
