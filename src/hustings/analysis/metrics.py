@@ -29,3 +29,29 @@ def coarse_macro_f1(task: Task, rows: pl.DataFrame, scores: Scores) -> float:
         if target.parent is None and (gold[name] != UNKNOWN).any()
     ]
     return float(np.mean(each))
+
+
+def macro_f1(counts: Floats) -> Floats:
+    """From an array that ends in (label, [true positives, false positives, false negatives]).
+
+    A label that is neither in the gold nor predicted is left out of the mean, as scikit-learn does.
+    """
+    present = counts.sum(axis=-1) > 0
+    return f1(counts).sum(axis=-1) / np.maximum(present.sum(axis=-1), 1)
+
+
+def f1(counts: Floats) -> Floats:
+    """2 TP / (2 TP + FP + FN); 0 where all three are."""
+    return 2 * counts[..., 0] / np.maximum(counts[..., 0] + counts.sum(axis=-1), 1)
+
+
+def outcomes(gold: Codes, predicted: Codes, labels: int) -> Floats:
+    """By row and label: [true positive, false positive, false negative]. `gold` has a column for each annotator.
+
+    Matching any annotator is a true positive. A miss is a false positive, unless it is an abstention, and a false
+    negative for each distinct gold label. A row with no gold label counts for nothing.
+    """
+    is_gold = (gold[:, :, None] == np.arange(labels)).any(axis=1)
+    is_predicted = (predicted[:, None] == np.arange(labels)) & is_gold.any(axis=1, keepdims=True)
+    miss = ~(is_gold & is_predicted).any(axis=1, keepdims=True)
+    return np.stack([is_gold & is_predicted, is_predicted & miss, is_gold & miss], axis=-1).astype(float)

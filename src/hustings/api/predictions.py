@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from hustings.core.names import slug
 from hustings.core.scores import Codes, Floats
 from hustings.core.task import LANG, UNKNOWN, Target, Task, prediction_column, score_column
 from hustings.recipes.recipe import TaskSource, built_in_tasks, read_task
-from hustings.tables.fields import field_columns, find_column, names_of
+from hustings.tables.fields import ID, field_columns, find_column, names_of
 from hustings.tables.groups import group_of
 from hustings.tables.reading import Data, Table, files_in, paths_in, read_table
 from hustings.tables.records import as_text
@@ -75,12 +76,14 @@ class Predictions:
 
 
 def open_predictions(
-    data: Data, options: ReadOptions, *, task: TaskSource | None = None, bare: bool = False
+    data: Data, options: ReadOptions, *, task: TaskSource | None = None, gold: Data = None
 ) -> Predictions:
     """The task is `task`, the run record's, or the one that the column names suggest.
 
-    With `bare`, a file with no `pred_` column holds its predictions under the targets' own names, as a submission does.
+    If `gold` is given apart, a file with no `pred_` column may hold predictions under the targets' own names, as a
+    submission does.
     """
+    bare = gold is not None
     built_in = [read_task(name) for name in built_in_tasks()]
     files = [file for path in paths_in(data) or () for file in files_in(path)]
     records = [record for file in files if (record := _read_record(record_path(file)))]
@@ -90,8 +93,8 @@ def open_predictions(
     expected += ["note", *(name for one in tasks for name in one.targets if bare)]
     table = open_labels(data, options, tasks, expected=expected)
 
-    known = known or next((one for one in built_in if any(_predicted(one, s, bare) for s in table.sources)), None)
-    known = known or _task_from_columns(table)
+    known = known or next((one for one in built_in if _explains(one, table, bare)), None)
+    known = known or _task_from_columns(table, gold, options)
     columns = [_predicted(known, source, bare) for source in table.sources]
     for source, found in zip(table.sources, columns, strict=True):
         if not found:
@@ -105,6 +108,7 @@ def open_labels(data: Data, options: ReadOptions, tasks: Sequence[Task], *, expe
     if paths is None:
         return read_table(data, options, expected=expected, inputs=[next(iter(tasks[0].targets))])
     files = [file for path in paths for file in open_submissions(path)]
+    expected = [*expected, ID]
     table = read_table(files, options, expected=expected, inputs=["_line"])
     return Table.of([label_lines(source, tasks) if "_line" in source.schema else source for source in table.sources])
 
@@ -131,17 +135,26 @@ def _predicted(task: Task, source: Source, bare: bool) -> dict[str, str]:
     return {name: column for name in task.targets if (column := find_column(source.schema, *names[name]))}
 
 
-def _task_from_columns(table: Table) -> Task:
+def _explains(task: Task, table: Table, bare: bool) -> bool:
+    """Whether the table's predictions are this task's, and not those of another that shares a target's name."""
+    ours = {name for name in map(slug, table.schema) if name.startswith("pred_") and not name.endswith("_input")}
+    known = {prediction_column(name) for name in task.targets}
+    roots = {prediction_column(name) for name, target in task.targets.items() if target.parent is None}
+    return bool(ours & roots or ours <= known) and any(_predicted(task, source, bare) for source in table.sources)
+
+
+def _task_from_columns(table: Table, gold: Data, options: ReadOptions) -> Task:
     """A task of the user's own, as far as its output shows it."""
     slugs = {slug(column): column for column in table.schema}
     names = [name.removeprefix("pred_") for name in slugs if name.startswith("pred_") and not name.endswith("_input")]
     if not names:
         raise _no_predictions(table.sources[0], ["pred_<target>"])
     spellings: dict[str, dict[str, None]] = {name: {} for name in names}
-    for _, chunk in table.chunks():
-        for name in names:
-            for column in (slugs[key] for key in (f"pred_{name}", name) if key in slugs):
-                spellings[name] |= dict.fromkeys(as_text(chunk[column]).drop_nulls().unique().sort())
+    for one in [table] if gold is None else [table, read_table(gold, options, expected=names)]:
+        for (_, chunk), name in ((pair, name) for pair in one.chunks() for name in names):
+            for wanted in (f"pred_{name}", options.columns.get(name, name)):
+                if column := find_column(chunk.columns, wanted):
+                    spellings[name] |= dict.fromkeys(as_text(chunk[column]).drop_nulls().unique().sort())
     targets = {}
     for name, found in spellings.items():
         scored = [key.removeprefix(f"score_{name}_") for key in slugs if key.startswith(f"score_{name}_")]
@@ -156,7 +169,7 @@ def _task_from_columns(table: Table) -> Task:
     return Task.parse({"inputs": inputs, "targets": targets, "multilingual": LANG in slugs}, where="task")
 
 
-def _read_record(path: Any) -> dict[str, Any] | None:
+def _read_record(path: Path) -> dict[str, Any] | None:
     if not path.is_file():
         return None
     try:

@@ -17,21 +17,30 @@ from hustings.tables.source import Source
 BLANK = "(blank)"
 
 
+def has_group(spec: str, source: Source, fields: Mapping[str, str]) -> bool:
+    name, column, _ = _find(spec, source, fields)
+    return bool(column or _of_whole_file(slug(name), source))
+
+
 def group_of(spec: str, rows: pl.DataFrame, source: Source, fields: Mapping[str, str]) -> pl.Series:
     """`spec` is a column or a field, with `:month` or the like after a date. `fields` maps fields to columns."""
-    name, _, unit = (spec, "", "") if find_column(rows.columns, spec) else spec.partition(":")
-    column = find_column(rows.columns, name) or fields.get(slug(name))
+    name, column, unit = _find(spec, source, fields)
     if column is None and (value := _of_whole_file(slug(name), source)):
-        return pl.Series(spec, [value]).new_from_index(0, len(rows)) if len(rows) else pl.Series(spec, [], pl.String)
+        return pl.repeat(value, len(rows), eager=True).alias(spec)
     values = rows[column or named_column(rows.columns, name, where=source.name)]
     if unit:
         if unit.partition(":")[0] not in BINS:
             raise HustingsError(f"Expected one of {listing(BINS)} after the colon in {spec!r}, but found {unit!r}.")
         return binned(values, unit, source).fill_null(BLANK).alias(spec)
     text = as_text(values).str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
-    if column == fields.get(LANG):
+    if column and column == fields.get(LANG):
         text = text.replace({spelling: language_code(spelling) or spelling for spelling in text.drop_nulls().unique()})
     return text.fill_null(BLANK).alias(spec)
+
+
+def _find(spec: str, source: Source, fields: Mapping[str, str]) -> tuple[str, str | None, str]:
+    name, _, unit = (spec, "", "") if ":" in spec and find_column(source.schema, spec) else spec.partition(":")
+    return name, fields.get(slug(name)) or find_column(source.schema, name), unit
 
 
 def _of_whole_file(name: str, source: Source) -> str | None:
