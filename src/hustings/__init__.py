@@ -8,9 +8,15 @@ from typing import TYPE_CHECKING, Any
 from hustings.core.errors import HustingsError
 
 if TYPE_CHECKING:
+    from hustings.api.analyze import analyze
+    from hustings.api.augment import augment
+    from hustings.api.estimate import estimate
+    from hustings.api.evaluate import evaluate
+    from hustings.api.exchanges import exchanges
     from hustings.api.fit import fit
     from hustings.api.model import Model, load
     from hustings.api.predict import predict
+    from hustings.api.sample import sample
 
 # Each name is imported on first use, from the module of `api` that it is named after.
 _ELSEWHERE = {"Model": "model", "load": "model"}

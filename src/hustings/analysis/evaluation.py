@@ -156,7 +156,7 @@ def _split(rows: pl.DataFrame, column: str) -> list[tuple[str, pl.DataFrame]]:
 
 def _with_intervals(metrics: Mapping[str, Floats]) -> dict[str, float]:
     """Each metric as observed, with the middle 95% of its resamples."""
-    found = {}
+    found: dict[str, float] = {}
     for name, values in metrics.items():
         low, high = np.percentile(values[1:], [2.5, 97.5]).tolist()
         found |= {name: float(values[0]), f"{name}_low": low, f"{name}_high": high}

@@ -55,7 +55,7 @@ def paired(predictions: Predictions, gold: Data, by: Sequence[str]) -> pl.DataFr
     known = [column for name in predictions.targets for column in gold_columns(task, name)]
     if not rows.select(pl.any_horizontal(pl.col(known) != UNKNOWN).any()).item():
         raise HustingsError(
-            f"Expected gold labels in a column such as {listing(names_of(task, predictions.targets[0]))}, but found none. "
+            f"Expected gold labels in a column called {listing(names_of(task, predictions.targets[0]))}. "
             f"Give them with --gold FILE, or name their column with --column {predictions.targets[0]}=NAME."
         )
     rows = rows.with_columns(pl.col(list(map(predicted_column, predictions.targets))).fill_null(UNKNOWN))
@@ -136,7 +136,7 @@ def _by_id(predictions: Predictions, ours: pl.DataFrame, theirs: pl.DataFrame) -
     ):
         if len(missing := left.join(right, on=ID, how="anti")[ID]):
             raise HustingsError(
-                f"Ids in the {has} are missing from the {lacks}: {listing(missing, most=3)}. Give the same rows in both."
+                f"Ids in the {has} are missing from the {lacks}: {listing(missing, most=3)}. Give both the same rows."
             )
     return ours, ours.select(ID).join(theirs, on=ID, maintain_order="left")
 

@@ -26,8 +26,8 @@ class Familiarity:
     @classmethod
     def of(cls, task: Task, train: pl.DataFrame) -> Self:
         text = train.select(pl.concat_str(task.inputs, separator=" ")).to_series()
-        shares = pl.select(**{script: text.str.contains(rf"\p{{{script}}}").mean() for script in _SCRIPTS.split()})
-        scripts = [script for script, share in shares.row(0, named=True).items() if share >= _LEAST_SHARE_OF_ROWS]
+        least = _LEAST_SHARE_OF_ROWS * len(train)
+        scripts = [script for script in _SCRIPTS.split() if text.str.contains(rf"\p{{{script}}}").sum() >= least]
         languages = sorted(set(train[LANG]) - {UNDETERMINED}) if task.multilingual else []
         return cls(scripts, languages)
 

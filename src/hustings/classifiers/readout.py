@@ -140,7 +140,7 @@ class Readout:
     def _log_prior(self, name: str, languages: np.ndarray, *, kept: float | None) -> Floats:
         """`kept` is how much of each language's own prior to use at prediction; None in training."""
         counts = self.counts[name]
-        pooled = _shares(np.sum([np.zeros(len(self.shares[name])), *counts.values()], axis=0))
+        pooled = _shares(np.sum([[0] * len(self.shares[name]), *counts.values()], axis=0))
         prior = np.tile(np.log(pooled), (len(languages), 1))
         for language, own in counts.items():
             # A label that a whole language lacks was not coded there, which is no reason never to predict it.

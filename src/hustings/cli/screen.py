@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from hustings.core.names import slug
@@ -29,7 +29,8 @@ def show_predictions(rows: pl.DataFrame) -> None:
     lengths = {name: as_text(rows[name].head(_MOST_ROWS)).str.len_chars().sum() for name in given}
     wordiest = sorted(given, key=lambda name: -lengths[name])[:2]
     shown = [name for name in given if name in wordiest or name == "lang"]
-    table = Table(*map(cell, [*shown, "labels", "note"]), box=box.SIMPLE_HEAD, show_lines=True)  # type: ignore[arg-type]
+    table = Table(*(Column(cell(name), overflow="fold") for name in [*shown, "labels", "note"]), box=box.HORIZONTALS)
+    table.show_lines = True
     for row in rows.head(_MOST_ROWS).iter_rows(named=True):
         table.add_row(*(cell(row[name]) for name in shown), cell(_labels(row, targets)), cell(row["note"]))
     console = Console()

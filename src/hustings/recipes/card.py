@@ -16,6 +16,7 @@ def model_card(manifest: Mapping[str, Any]) -> str:
         "## Parts",
         "\n".join(_parts(recipe["classifier"], manifest["state"])),
         *(_training(fitting, recipe.get("credit")) if fitting else ()),
+        *(("## Limits", recipe["limits"]) if recipe.get("limits") else ()),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 

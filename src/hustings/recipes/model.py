@@ -13,8 +13,17 @@ from hustings.classifiers.kinds import build
 from hustings.core.classifier import Classifier
 from hustings.core.errors import HustingsError, listing, suggest
 from hustings.core.files import atomic, file_digest
+from hustings.core.progress import log
 from hustings.recipes.card import model_card
-from hustings.recipes.recipe import Overrides, Recipe, RecipeSource, TaskSource, built_in_recipes, read_recipe
+from hustings.recipes.recipe import (
+    Overrides,
+    Recipe,
+    RecipeSource,
+    TaskSource,
+    built_in_recipes,
+    read_recipe,
+    read_task,
+)
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -74,11 +83,10 @@ class StoredModel:
             recipe = read_recipe(manifest["recipe"], overrides=overrides)
             known = manifest["fitting"]
             fitting = known and Fitting(**known | {"familiarity": Familiarity(**known["familiarity"])})
-            unchanged = recipe.task == read_recipe(manifest["recipe"]).task
-            unchanged &= task is None or read_recipe(recipe, task=task).task.name == recipe.task.name
+            fitted_for = read_task(manifest["recipe"])
         except (KeyError, TypeError) as error:
             raise _damaged(folder, f"its manifest lacks {error}") from None
-        if not unchanged:
+        if recipe.task != fitted_for or (task and not fitted_for.targets.keys() <= read_task(task).targets.keys()):
             raise HustingsError(f"{name!r} was fitted for the task {recipe.task.name!r}. For another, run `fit` again.")
         classifier = build(recipe.task, recipe.classifier)
         return cls(name, recipe, classifier, fitting, file_digest(folder / MANIFEST), (folder, manifest))
@@ -94,6 +102,10 @@ class StoredModel:
             except (KeyError, IndexError, TypeError) as error:
                 raise _damaged(folder, f"its manifest and its files disagree about {error}") from None
             self._unread = None
+            if self.fitting and self.fitting.collapsed:
+                log.warning(
+                    f"{self.name!r} collapsed in fitting: it predicts one class for every row. Do not rely on it."
+                )
         elif self.fitting is None and self.classifier.needs_fitting:
             raise HustingsError(
                 f"{self.name!r} is a recipe that has to be fitted first: hustings fit RECIPE --train FILE -o FOLDER."

@@ -26,6 +26,8 @@ class Recipe(Settings):
     description: str = ""
     credit: str = ""
     """The training data's source and licence, for the model card."""
+    limits: str = ""
+    """Known failures, for the model card."""
     task: Task
     classifier: dict[str, Any]
     """Checked by the kind that it names."""
@@ -123,7 +125,7 @@ def _assign(table: dict[str, Any], path: str, value: Any) -> None:
         steps.insert(0, "classifier")
     node: Any = table
     for depth, step in enumerate(steps, start=1):
-        key: str | int = step
+        key: Any = step
         if isinstance(node, list) and step.isdecimal() and int(step) < len(node):
             key = int(step)
         elif not isinstance(node, dict):

@@ -51,7 +51,9 @@ def _read(text: str, day_first: bool, unit: str) -> date:
         seconds = float(text)
         return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC).date()
     # What a text leaves out comes from the default, so two defaults show whether it says enough.
-    first, second = (parser.parse(text, datetime(y, m, m), dayfirst=day_first) for y, m in ((2000, 1), (2004, 12)))
+    first, second = (
+        parser.parse(text, default=datetime(y, m, m), dayfirst=day_first) for y, m in ((2000, 1), (2004, 12))
+    )
     if pl.Series([first, second]).dt.strftime(BINS[unit]).n_unique() > 1:
         raise ValueError(text)
     return first.date()

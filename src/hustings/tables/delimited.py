@@ -50,9 +50,14 @@ def open_delimited(path: Path, name: str, options: ReadOptions, expected: Collec
     if not any(head):
         raise HustingsError(f"{name!r} is empty. Expected a header line and then the rows.")
     start = header_position(head, expected if options.header else ())
-    columns = column_names(head[start] if options.header else [None] * max(map(len, head)))
-    # Spreadsheets quote the cells of a TSV file; most programs do not, and then a quote is only a character.
-    quoted = delimiter != "\t" or _is_readable(records(delimiter, strict=True))
+    # A spreadsheet may end every row with empty cells.
+    used = [
+        index for row in head[start:] for index, cell in enumerate(row[: len(head[start])], start=1) if cell.strip()
+    ]
+    columns = column_names(head[start][: max(used, default=1)] if options.header else [None] * max(map(len, head)))
+    quoted = delimiter != "\t" or _tabs_are_quoted(
+        *(islice(records(delimiter, strict=True, quoted=quoted), start, None) for quoted in (True, False))
+    )
 
     def rows() -> Iterator[list[str]]:
         width = len(columns)
@@ -96,11 +101,13 @@ def _fit(head: Sequence[list[str]], expected: Collection[str]) -> tuple[int, int
     return names_expected(head[start], expected), alike, width
 
 
-def _is_readable(records: Iterable[object]) -> bool:
+def _tabs_are_quoted(quoted: Iterable[tuple[int, list[str]]], raw: Iterable[tuple[int, list[str]]]) -> bool:
+    """Spreadsheets quote the cells of a TSV file. Most programs do not, and then a quote is only a character."""
     try:
-        return all(True for _ in records)
+        swallowed_lines = sum("\n" in cell and "\t" in cell for _, row in quoted for cell in row)
     except HustingsError:
         return False
+    return not swallowed_lines or len({len(row) for _, row in raw if row}) > 1
 
 
 def _source(name: str, columns: list[str], rows: Callable[[], Iterator[list[str]]]) -> Source:

@@ -143,7 +143,7 @@ def _language_of(task: Task, source: Source, rows: pl.DataFrame, options: ReadOp
         return None
     texts = rows[task.inputs[-1]].drop_nulls().head(100).to_list()
     code = language_of_file(source.path, texts, expected=expected_languages(task))
-    if code and code not in source.name:
+    if code and "_" in slug(source.path.stem):
         log.info(f"Taking the language {code} from the name {source.name!r}; --lang overrides that.")
     return code
 

@@ -23,6 +23,7 @@ def as_frame(rows: pl.DataFrame, *, like: Data) -> Any:
     frame = pd.DataFrame({column.name: series(column) for column in rows})
     if len(frame) == len(like):
         frame.index = like.index
-        for position in range(like.shape[1] if like.ndim == 2 else 0):
+        for position, name in enumerate(like.columns if like.ndim == 2 else ()):
             frame.isetitem(position, like.iloc[:, position].array)
+            frame = frame.rename(columns={str(name): name}) if not isinstance(name, str) else frame
     return frame

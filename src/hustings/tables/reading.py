@@ -133,6 +133,8 @@ def open_values(data: Data, *, inputs: Sequence[str]) -> Source:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return Source.of(name, data.lazy().collect())
     if is_pandas(data):
+        if data.ndim == 2 and not data.columns.is_unique:
+            raise HustingsError(f"The frame has several columns of one name: {listing(data.columns)}. Rename them.")
         # By way of Python values, because Polars needs pyarrow for pandas' own types.
         plain = data.astype(object).where(data.notna(), None)
         data = plain.tolist() if data.ndim == 1 else plain.to_dict("records") or {column: [] for column in data}

@@ -70,7 +70,12 @@ def header_position(rows: Sequence[Sequence[Any]], expected: Collection[str]) ->
     filled = [sum(1 for cell in row if cell and cell.strip()) for row in rows]
     named = [names_expected(row, expected) for row in rows]
     if any(named):
-        return named.index(max(named))
+        best = named.index(max(named))
+        as_wide_above = sum(count >= filled[best] for count in filled[:best])
+        # Below rows that look like a table, one expected word is more likely a value than a header.
+        set_apart = filled[best] == 1 or not filled[best - 1]
+        if named[best] > 1 or as_wide_above <= set_apart:
+            return best
     usual = Counter(count for count in filled if count).most_common(1)
     return next((index for index, count in enumerate(filled) if usual and count > usual[0][0] / 2), 0)
 

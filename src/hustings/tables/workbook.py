@@ -49,7 +49,7 @@ def open_workbook(path: Path, name: str, options: ReadOptions, expected: Collect
 
 
 def _load(book: Any, sheet: str, *, skip: int = 0, **options: Any) -> pl.DataFrame:
-    return book.load_sheet(sheet, header_row=None, skip_rows=lambda row: row < skip, **options).to_polars()
+    return book.load_sheet(sheet, header_row=None, skip_rows=skip, **options).to_polars()
 
 
 def _choose_sheet(book: Any, name: str, options: ReadOptions, expected: Collection[str]) -> str:
@@ -82,7 +82,7 @@ def write_workbook(chunks: Iterable[pl.DataFrame], path: Path) -> None:
 def write_sheet(book: Any, sheet: Any, chunks: Iterable[pl.DataFrame]) -> None:
     """Text is typed as text, so nothing in it becomes a formula, a link or a number."""
     dates = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss"}
-    formats = {dtype: book.add_format({"num_format": pattern}) for dtype, pattern in dates.items()}
+    formats: dict[object, Any] = {dtype: book.add_format({"num_format": pattern}) for dtype, pattern in dates.items()}
     sheet.freeze_panes(1, 0)
     number = 0
     for chunk in chunks:
@@ -92,7 +92,7 @@ def write_sheet(book: Any, sheet: Any, chunks: Iterable[pl.DataFrame]) -> None:
         if number + len(chunk) > _MAX_ROWS:
             raise HustingsError(f"An xlsx sheet holds {_MAX_ROWS:,} rows, and there are more. Use .csv or .parquet.")
         columns = [column if _excel_keeps(column) else as_text(column) for column in chunk]
-        styles = [formats.get(column.dtype.base_type()) for column in columns]  # type: ignore[arg-type]
+        styles = [formats.get(column.dtype.base_type()) for column in columns]
         for row in pl.DataFrame(columns).iter_rows():
             number += 1
             for position, (cell, style) in enumerate(zip(row, styles, strict=True)):

@@ -31,7 +31,7 @@ _FORMULA = r"(?s)^[\s\p{Cc}]*(?:{forms})".replace(
             r"[-+@].*[A-Za-z][A-Za-z0-9._]*\(",  # a function call
             r"[-+@][-+\s(]*[A-Z][A-Z0-9.]+\s+\(",
             r"[-+@].*\|\s*(?:'[^']*'|\S*)\s*!",  # a call to another program
-            r"[-+@]\s*'[^']*'(?:!|#)",  # a link to another file
+            r"[-+@](?:.*[-+*/&^])?\s*'[^']*'[!#]",  # a link to another file
             rf"[-+][-+\s(]*{_OPERAND}(?:[\s)%]*[-+*/^&=<>:][-+=>\s(]*{_OPERAND})+[\s)%]*$",  # arithmetic
             rf"[-+]{_REFERENCE}$",
         ]

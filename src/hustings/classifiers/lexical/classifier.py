@@ -42,7 +42,7 @@ class Lexical(Classifier[LexicalSettings]):
         surprises = [_surprise(gold[name], offsets[name]) for name, t in self.task.targets.items() if not t.parent]
         self._vocabulary = Vocabulary.fit(counts, surprises, size=self.settings.features)
         features, extra = self._vocabulary.weigh(counts), measures(self.task, train, counts)
-        self._weights = {}
+        self._weights: dict[str, np.ndarray] = {}
         with progress("Fitting the lexical model (targets)", len(gold)) as advance:
             for index, (name, codes) in enumerate(gold.items()):
                 known = np.flatnonzero(codes != UNKNOWN)

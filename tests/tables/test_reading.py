@@ -1,0 +1,160 @@
+import datetime
+import json
+import zipfile
+
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+
+from hustings import HustingsError
+from hustings.tables import source
+from hustings.tables.reading import read_table
+from hustings.tables.source import ReadOptions
+from hustings.tables.writing import plain
+
+CLEAN = [{"id": "1", "text": "a, b; c"}, {"id": "2", "text": "Grüße"}]
+
+
+def read(data, **options):
+    return plain(read_table(data, ReadOptions(**options)).frame()).to_dicts()
+
+
+def saved(tmp_path, name, content):
+    path = tmp_path / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def workbook(path, **sheets):
+    with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("clean.csv", 'id,text\n1,"a, b; c"\n2,Grüße\n'),
+        ("bom.CSV", '\ufeffid,text\n1,"a, b; c"\n2,Grüße'),
+        ("crlf.csv", 'id,text\r\n1,"a, b; c"\r\n2,Grüße\r\n'),
+        ("cr.csv", 'id,text\r1,"a, b; c"\r2,Grüße\r'),
+        ("semicolons.csv", 'id;text\n1;"a, b; c"\n2;Grüße\n'),
+        ("hint.csv", 'sep=;\nid;text\n1;"a, b; c"\n2;Grüße\n'),
+        ("tabs.csv", "id\ttext\n1\ta, b; c\n2\tGrüße\n"),
+        ("tabs.tsv", "id\ttext\n1\ta, b; c\n2\tGrüße\n"),
+        ("excel.txt", 'id\ttext\r\n1\t"a, b; c"\r\n2\tGrüße\r\n'),
+        ("title.csv", 'Posts, May export\n,\n\nid,text\n1,"a, b; c"\n2,Grüße\n'),
+        ("gaps.csv", '\nid,text\n\n1,"a, b; c"\n,\n2,Grüße\n , \n\n'),
+        ("spaces.csv", ' id , text \n1,"a, b; c",\n2,Grüße,,\n'),
+        ("trailing.csv", 'id,text,,\n1,"a, b; c",,\n2,Grüße,,\n'),
+        ("lines.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, CLEAN))),
+        ("lines.json", "\n".join(map(json.dumps, CLEAN))),
+        ("list.json", json.dumps(CLEAN, indent=2)),
+        ("wrapped.json", json.dumps({"data": CLEAN, "count": 2})),
+        ("columns.json", json.dumps({"id": ["1", "2"], "text": ["a, b; c", "Grüße"]})),
+        ("pandas.json", pd.DataFrame(CLEAN).to_json()),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_rows(tmp_path, name, content):
+    assert read(saved(tmp_path, name, content)) == CLEAN
+
+
+def test_another_encoding_needs_its_option(tmp_path):
+    path = saved(tmp_path, "old.csv", "id,text\n2,Grüße\n".encode("cp1252"))
+    with pytest.raises(HustingsError, match="--encoding"):
+        read(path)
+    assert read(path, encoding="cp1252") == CLEAN[1:]
+
+
+def test_a_quote_in_a_raw_tsv_is_a_character(tmp_path):
+    path = saved(tmp_path, "raw.tsv", 'id\ttext\n1\t"Never" she said\n2\t"open\n3\tlast\n')
+    assert [row["text"] for row in read(path)] == ['"Never" she said', '"open', "last"]
+
+
+def test_quotes_on_two_lines_of_a_raw_tsv_do_not_swallow_the_rows_between(tmp_path):
+    path = saved(tmp_path, "raw.tsv", 'id\ttext\n1\t"open\n2\tmiddle\n3\tshut"\n')
+    assert [row["text"] for row in read(path)] == ['"open', "middle", 'shut"']
+
+
+def test_a_header_is_not_taken_from_a_later_row_that_holds_its_word(tmp_path):
+    path = saved(tmp_path, "kinds.csv", "body,kind\nfirst,image\nsecond,text\nthird,text\n")
+    assert [row["body"] for row in read(path)] == ["first", "second", "third"]
+
+
+def test_a_text_a_line_keeps_line_numbers_and_does_not_split_at_other_separators(tmp_path):
+    path = saved(tmp_path, "posts.txt", 'one, "two"\r\n\r\nthree\u2028four\x0cfive\r\n\r\n')
+    assert [row["text"] for row in read(path)] == ['one, "two"', None, "three\u2028four\x0cfive"]
+
+
+def test_a_file_with_no_header_has_numbered_columns(tmp_path):
+    path = saved(tmp_path, "bare.csv", "A title\n1,x,y\n2,z,w\n")
+    assert read(path, header=False) == [{"1": "1", "2": "x", "3": "y"}, {"1": "2", "2": "z", "3": "w"}]
+
+
+def test_a_key_or_type_that_first_appears_late_is_kept(tmp_path):
+    records = [{"text": "a", "n": 1}] * source.CHUNK_ROWS + [{"text": "b", "n": "x", "late": {"k": [1]}}]
+    rows = read(saved(tmp_path, "late.jsonl", "\n".join(map(json.dumps, records))))
+    assert (rows[0], rows[-1]) == ({"text": "a", "n": "1", "late": None}, {"text": "b", "n": "x", "late": '{"k": [1]}'})
+
+
+def test_a_workbook_keeps_its_types_below_a_title(tmp_path):
+    day = datetime.datetime(2024, 1, 31)
+    rows = [[], ["Posts"], [], ["id", "text", "n", "day"], ["007", "NA", 1, day], [], [7, "null", 2, day]]
+    path = workbook(tmp_path / "book.xlsx", Notes=[["Read this first"]], Posts=rows)
+    assert read(path) == [
+        {"id": "007", "text": "NA", "n": 1, "day": day},
+        {"id": "7", "text": "null", "n": 2, "day": day},
+    ]
+
+
+def test_two_sheets_of_rows_need_a_choice(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", May=[["text"], ["a"]], June=[["text"], ["b"]])
+    with pytest.raises(HustingsError, match="'May', 'June'.*--sheet"):
+        read(path)
+    assert read(path, sheet="June") == [{"text": "b"}]
+
+
+def test_a_folder_is_its_data_files_with_their_columns_joined(tmp_path):
+    saved(tmp_path, "a.csv", "id,text\n1,x\n")
+    pl.DataFrame({"text": ["y"], "id": [2], "more": [0.5]}).write_parquet(tmp_path / "b [1].parquet")
+    for other in ("README.txt", ".hidden.csv", "~$a.xlsx", "a.csv.run.json", "photo.png"):
+        saved(tmp_path, other, "not rows")
+    assert read(tmp_path) == [{"id": "1", "text": "x", "more": None}, {"id": "2", "text": "y", "more": 0.5}]
+
+
+def test_rows_come_in_chunks(tmp_path):
+    path = saved(tmp_path, "long.csv", "text\n" + "x\n" * (source.CHUNK_ROWS + 5))
+    assert [len(chunk) for _, chunk in read_table(path).chunks()] == [source.CHUNK_ROWS, 5]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("empty.csv", "", "is empty"),
+        ("commas.csv", "text\nfine\nwell, no\n", "Line 3 .* has 2 cells"),
+        ("open.csv", 'id,text\n1,fine\n2,"never shut\n3,lost\n', "from line 3"),
+        ("bad.jsonl", '{"text": "a"}\n{"text": \n', "Line 2"),
+        ("deep.json", "[" * 100_000, "nested"),
+        ("fake.xlsx", "id,text", "Could not read"),
+        ("fake.parquet", "id,text", "Could not read"),
+        ("data.sav", "id,text", "--input-format"),
+        ("huge.csv", "text\n" + "x" * 5_000_001, "5,000,000 characters"),
+        ("huge.txt", "x" * 5_000_001, "5,000,000 characters"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_bad_input_gets_a_message_that_names_the_cause(tmp_path, name, content, message):
+    with pytest.raises(HustingsError, match=message):
+        read(saved(tmp_path, name, content))
+
+
+def test_an_archive_past_the_limit_is_refused_unopened(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "MAX_UNPACKED_BYTES", 1000)
+    with zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("sheet", "0" * 1001)
+    with pytest.raises(HustingsError, match="unpacks to 1,001 bytes"):
+        read(tmp_path / "bomb.xlsx")
