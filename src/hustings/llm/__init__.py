@@ -1,0 +1,1 @@
+"""Asking LLM services, and keeping what they reply."""
