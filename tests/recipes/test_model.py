@@ -51,7 +51,7 @@ def test_a_save_replaces_a_model_but_never_other_files(model, folder):
     model.save(folder)
     (folder / "notes.txt").write_text("mine")
     before = contents(folder)
-    with pytest.raises(HustingsError, match="'notes.txt'"):
+    with pytest.raises(HustingsError, match=r"'notes.txt'"):
         model.save(folder)
     assert contents(folder) == before
 

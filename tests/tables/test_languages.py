@@ -27,8 +27,17 @@ def test_each_language_has_one_code_however_it_is_given():
 
 @pytest.mark.parametrize(
     ("name", "language"),
-    [("deu", "deu"), ("de", "deu"), ("pred_pol", "pol"), ("posts_en", "eng"), ("eng-2024", "eng"), ("dev", None)]
-    + [("posts", None), ("uk_pol", None), ("fix_it", None)],
+    [
+        ("deu", "deu"),
+        ("de", "deu"),
+        ("pred_pol", "pol"),
+        ("posts_en", "eng"),
+        ("eng-2024", "eng"),
+        ("dev", None),
+        ("posts", None),
+        ("uk_pol", None),
+        ("fix_it", None),
+    ],
 )
 def test_a_file_name_gives_a_language_unless_the_texts_say_otherwise(name, language):
     assert language_of_file(Path(f"{name}.csv"), ENGLISH, expected=EXPECTED) == language

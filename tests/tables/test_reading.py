@@ -113,7 +113,7 @@ def test_a_workbook_keeps_its_types_below_a_title(tmp_path):
 
 def test_two_sheets_of_rows_need_a_choice(tmp_path):
     path = workbook(tmp_path / "book.xlsx", May=[["text"], ["a"]], June=[["text"], ["b"]])
-    with pytest.raises(HustingsError, match="'May', 'June'.*--sheet"):
+    with pytest.raises(HustingsError, match=r"'May', 'June'.*--sheet"):
         read(path)
     assert read(path, sheet="June") == [{"text": "b"}]
 

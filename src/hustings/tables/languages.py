@@ -80,13 +80,16 @@ def detect(texts: Sequence[str], *, expected: Collection[str]) -> list[str]:
 def _detect(text: str, expected: Collection[str]) -> str:
     if not any(map(str.isalpha, text)):
         return UNDETERMINED
+    # Ranking every language costs twice as much as naming the best, and is seldom needed.
+    if (best := language_code(_identifier().classify(text)[0])) in expected:
+        return str(best)
     ranking = _identifier().rank(text)
     for spelling, probability in ranking:
         if probability * _ODDS_AGAINST_THE_UNEXPECTED < ranking[0][1]:
             break
         if (code := language_code(spelling)) in expected:
             return str(code)
-    return language_code(ranking[0][0]) or UNDETERMINED
+    return best or UNDETERMINED
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,14 +49,14 @@ class Backbone:
     def tokenizer(self) -> Any:
         from transformers import AutoTokenizer
 
-        tokenizer = self._load(AutoTokenizer)
-        # Given no vocabulary file, transformers makes a tokenizer of special tokens alone.
-        if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise HustingsError(
-                f"The backbone {self.name!r} has no tokenizer that the `tokenizers` library can run. "
-                "Check that it was downloaded whole, or choose one with a tokenizer.json."
-            )
-        return tokenizer
+        def load(name: str, **options: Any) -> Any:
+            tokenizer = AutoTokenizer.from_pretrained(name, **options)
+            # Finding no vocabulary file, transformers quietly makes a tokenizer of special tokens alone.
+            if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+                raise OSError("it has no tokenizer that the `tokenizers` library can run.")
+            return tokenizer
+
+        return self._load(load, "tokenizer")
 
     def longest_input(self) -> int:
         config = self.config()
@@ -67,13 +67,15 @@ class Backbone:
     def config(self) -> Any:
         from transformers import AutoConfig
 
-        return self._load(AutoConfig)
+        return self._load(AutoConfig.from_pretrained, "configuration")
 
     def model(self, config: Any) -> Any:
         import torch
         from transformers import AutoModel
 
-        model, report = self._load(AutoModel, config=config, dtype=torch.float32, output_loading_info=True)
+        model, report = self._load(
+            AutoModel.from_pretrained, "weights", config=config, dtype=torch.float32, output_loading_info=True
+        )
         if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
             raise HustingsError(
                 f"The backbone {self.name!r} lacks weights for {listing(missing, most=3)}. Choose a complete encoder."
@@ -83,7 +85,8 @@ class Backbone:
             model.pooler = None
         return model
 
-    def _load(self, auto: Any, **options: Any) -> Any:
+    def _load(self, load: Callable[..., Any], what: str, **options: Any) -> Any:
+        """From the hub's cache if it is there, so that a downloaded model uses no network."""
         from transformers.utils import logging
 
         logging.set_verbosity_error()
@@ -93,12 +96,12 @@ class Backbone:
         with _explained(self.name):
             try:
                 with _no_progress_bars():
-                    return auto.from_pretrained(self.name, local_files_only=True, **options)
-            except OSError:
+                    return load(self.name, local_files_only=True, **options)
+            except Exception:  # A tokenizer that lacks its files fails in many ways.
                 if "revision" not in options:
                     raise
-            log.warning(f"Downloading {self.name} from Hugging Face. This happens once.")
-            return auto.from_pretrained(self.name, **options)
+            log.warning(f"Downloading the {what} of {self.name} from Hugging Face. This happens once.")
+            return load(self.name, **options)
 
 
 @contextmanager
