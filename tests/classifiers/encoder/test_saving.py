@@ -71,30 +71,51 @@ def test_a_loaded_model_reads_the_token_ids_that_it_was_fitted_on(backbone, tmp_
     assert all(row.cut for row in in_fit)
 
 
-class Refusing(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.send_error(403)
-
-    do_GET = do_HEAD
+COMMIT = "1" * 40
 
 
-def test_a_failed_download_gets_one_clear_message(tmp_path):
-    with HTTPServer(("127.0.0.1", 0), Refusing) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        (tmp_path / "eng.csv").write_text("text,polarization\na,0\nb,1\n")
-        environment = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / "hub")}
-        command = [
-            sys.executable,
-            "-m",
-            "hustings",
-            "fit",
-            "encoder",
-            "--train",
-            tmp_path / "eng.csv",
-            "-o",
-            tmp_path / "m",
-        ]
-        result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
-        hub.shutdown()
+@pytest.fixture
+def hub(backbone, tmp_path):
+    """A hub that has one model, org/tiny, and a way to run the command line against it with an empty cache."""
+    requests = []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            file = backbone / self.path.rpartition("/")[2]
+            found = self.path.startswith("/org/tiny/resolve/") and file.is_file()
+            body = file.read_bytes() if found else b""
+            self.send_response(200 if found else 404 if "org/tiny" in self.path else 403)
+            headers = {"ETag": file_digest(file)} if found else {"X-Error-Code": "EntryNotFound"}
+            for name, value in (headers | {"X-Repo-Commit": COMMIT, "Content-Length": len(body)}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    def run(*arguments):
+        environment = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path)}
+        command = [sys.executable, "-m", "hustings", *arguments]
+        return subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    (tmp_path / "eng.csv").write_text("text,polarization\ngreat,0\nawful,1\n")
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield run, requests
+        server.shutdown()
+
+
+def test_a_backbone_is_downloaded_once_and_pinned_and_then_needs_no_network(hub, tmp_path):
+    run, requests = hub
+    fitted = run("fit", "encoder", "--set", "backbone=org/tiny", "--train", "eng.csv", "-o", "model")
+    assert fitted.returncode == 0, fitted.stderr
+    assert json.loads((tmp_path / "model" / "manifest.json").read_bytes())["state"]["revision"] == COMMIT
+    requests.clear()
+    assert (run("predict", "model", "eng.csv").returncode, requests) == (0, [])
+
+
+def test_a_failed_download_gets_one_clear_message(hub):
+    result = hub[0]("fit", "encoder", "--train", "eng.csv", "-o", "model")
     assert result.returncode == 2 and "Traceback" not in result.stderr
     assert "Could not download or read the backbone 'FacebookAI/xlm-roberta-base'" in result.stderr

@@ -24,6 +24,8 @@ class Backbone:
     """A hub id, or the absolute path of a folder."""
     revision: str
     """The hub's commit, or a digest of the folder's weights."""
+    folder: Path
+    """Where its files are, or will be once they are downloaded."""
 
     @classmethod
     def find(cls, name: str, revision: str | None = None) -> Self:
@@ -37,13 +39,14 @@ class Backbone:
                     f"The weights in {name!r} are not those that this model was fitted on. "
                     "Restore that backbone, or fit the model again."
                 )
-            return cls(str(folder.resolve()), digest)
+            return cls(str(folder.resolve()), digest, folder.resolve())
 
         from huggingface_hub import hf_hub_download
 
         with _explained(name):
-            # The hub's cache keeps each file in a folder named after its commit.
-            return cls(name, Path(hf_hub_download(name, "config.json", revision=revision)).parent.name)
+            folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
+        # The hub's cache keeps each file in a folder named after its commit.
+        return cls(name, folder.name, folder)
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -90,18 +93,16 @@ class Backbone:
         from transformers.utils import logging
 
         logging.set_verbosity_error()
-        options |= {"trust_remote_code": False}
-        if not Path(self.name).is_dir():
-            options["revision"] = self.revision
         with _explained(self.name):
             try:
+                # By path, because given an id, transformers asks the hub even with `local_files_only`.
                 with _no_progress_bars():
-                    return load(self.name, local_files_only=True, **options)
+                    return load(str(self.folder), trust_remote_code=False, **options)
             except Exception:  # A tokenizer that lacks its files fails in many ways.
-                if "revision" not in options:
+                if str(self.folder) == self.name:
                     raise
             log.warning(f"Downloading the {what} of {self.name} from Hugging Face. This happens once.")
-            return load(self.name, **options)
+            return load(self.name, revision=self.revision, trust_remote_code=False, **options)
 
 
 @contextmanager
