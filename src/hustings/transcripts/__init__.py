@@ -1,0 +1,1 @@
+"""From a transcript to turns, exchanges and sub-questions."""
