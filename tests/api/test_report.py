@@ -125,16 +125,20 @@ def test_measured_accuracy_comes_from_the_run_record(exchanges, tmp_path):
     assert "accuracy is unmeasured" in words(hustings.report(path))
     score = {
         "data": "held-out interviews",
-        "target": "2",
+        "target": "Subtask 1 (clarity)",
         "metric": "macro_f1",
         "value": 0.614,
         "low": 0.5,
         "high": 0.7,
     }
-    model = {"name": "/private/folder/own-model", "digest": "abc", "measured": [score | {"target": "1"}]}
+    model = {
+        "name": "/private/folder/own-model",
+        "digest": "abc",
+        "measured": [score, score | {"target": "clarity: Ambivalent", "metric": "F1"}],
+    }
     (tmp_path / "out.csv.run.json").write_text(json.dumps({"recipe": {"task": "clarity"}, "model": model}))
     text = words(hustings.report(path))
-    assert "0.61 Clarity, macro-F1 (95% interval 0.50 to 0.70) on held-out interviews" in text
+    assert "0.61 Clarity, macro-F1 (95% interval 0.50 to 0.70) on held-out interviews 1 more score" in text
     assert "own-model" in text and "private" not in text and "unmeasured" not in text
 
 
@@ -146,8 +150,8 @@ def test_gold_labels_give_scores_a_confusion_matrix_and_errors(exchanges, tmp_pa
             REFUSAL: ["0", "1", "0", "0"],
             REPLY: ["1", "0", "1", "1"],
         }
-        assert table(page, "Scores of clarity")[REPLY][1:] == ["1.00", "0.33", "3"]
-        assert "accuracy 0.50" in words(page)
+        assert table(page, "Scores of clarity")[REPLY][1:] == ["1.000", "0.333", "3"]
+        assert "accuracy 0.500" in words(page)
         assert words(page).count(f"Error. Gold: {REPLY}") == page.count("Error.") == 2
 
 
@@ -159,10 +163,54 @@ def test_gold_in_another_order_is_matched_by_id(posts):
 
 
 def test_a_column_that_only_shares_a_targets_name_costs_only_the_scores(posts):
+    assert "gold" not in words(hustings.report(posts.with_columns(political=pl.lit(""))))
     posts = posts.with_columns(political=pl.lit("left"))
     assert "Scores against gold labels are left out" in words(hustings.report(posts))
     with pytest.raises(HustingsError, match="'left'"):
         hustings.report(posts, columns={"political": "political"})
+
+
+def test_an_audit_adds_the_figures_that_estimate_gives(cli, tmp_path):
+    row = pl.int_range(2000)
+    party = pl.when(row < 10).then(pl.lit("tiny")).otherwise(pl.format("Party {}", row // 10 % 2))
+    # The model flags 40%, and half of those wrongly.
+    rows = pl.select(id=row, text=pl.format("Post {}", row), group=party, pred_polarization=(row % 10 < 4).cast(int))
+    rows.write_csv(predictions := tmp_path / "out.csv")
+    sheet = hustings.sample(predictions, 300).with_columns(polarization=(pl.col("id").cast(int) % 10 < 2).cast(int))
+    sheet.write_csv(audit := tmp_path / "audit.csv")
+    assert cli("report", predictions, "--audit", audit, "--finite", "-o", tmp_path / "page.html").code == 0
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+
+    records = hustings.estimate(predictions, audit, by="group", finite=True)
+    found = {(record["group"], record.get("versus")): record for record in records}
+    overall, party, gap = found[None, None], found["Party 0", None], found["Party 0", "Party 1"]
+    assert overall["low"] < 0.2 < overall["high"] < 0.3
+    headline = "{estimate:.0%} Polarization 95% interval {low:.0%} to {high:.0%}; uncorrected 40%".format(**overall)
+    assert headline in words(page) and all(note in words(page) for note in records.notes)
+    groups = table(page, "Polarization")
+    assert groups["Party 0"] == ["{estimate:.1%}".format(**party), "{low:.1%} to {high:.1%}".format(**party), "40.0%"]
+    assert groups["tiny 1"] == ["No figure", "40.0%"]
+    difference = table(page, "Differences by group")["Party 0 minus Party 1"][1]
+    assert float(difference.replace("−", "-")) == round(100 * gap["estimate"], 1)
+
+
+def test_corrected_shares_keep_the_speakers_of_two_sources_apart():
+    row = pl.int_range(240)
+    rows = pl.select(
+        exchange=row // 2,
+        speaker=pl.lit("THE MINISTER"),
+        question=pl.format("Question {}?", row),
+        answer=pl.format("Answer {}.", row // 2),
+        source=pl.format("{}.txt", row // 120),
+        pred_clarity=pl.lit(pl.Series([REPLY, VAGUE, REFUSAL])).gather(row % 3),
+    )
+    sheet = hustings.sample(rows, 240).with_columns(clarity=pl.lit(REPLY))
+    page = hustings.report(rows, audit=sheet)
+    speakers = table(page, REPLY)
+    assert {name: (cells[0], cells[2]) for name, cells in speakers.items()} == {
+        f"THE MINISTER / {source}.txt": ("100.0%", "33.3%") for source in (0, 1)
+    }
+    assert "With each exchange counting once" in page
 
 
 def test_a_model_fitted_on_the_users_own_task(cli, tmp_path):
@@ -215,6 +263,8 @@ def test_many_rows_give_a_small_page_that_counts_them_all_and_lists_a_sample(fie
     [
         (["out.csv", "-o", "out.csv"], "ends in .html"),
         (["out.csv", "-o", "page.html", "--by", "sorce"], "Did you mean 'source'"),
+        (["out.csv", "-o", "page.html", "--finite"], "need --audit"),
+        (["-", "-o", "page.html", "--audit", "out.csv"], "must be a file"),
         (["empty.csv", "-o", "page.html"], "no rows"),
         (["bare.csv", "-o", "page.html"], "lacks predictions"),
     ],

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from hustings.analysis.evaluation import evaluate_rows, gold_columns
+from hustings.api.estimate import estimate
 from hustings.api.estimates import Estimates
 from hustings.api.gold import paired
 from hustings.api.predictions import Predictions, open_predictions
@@ -23,7 +24,8 @@ from hustings.report.listing import chosen_rows
 from hustings.report.page import page
 from hustings.report.shares import MOST_PERIODS
 from hustings.tables.fields import ID, field_columns, find_column
-from hustings.tables.reading import Data
+from hustings.tables.reading import Data, paths_in
+from hustings.tables.records import as_text
 from hustings.tables.source import ReadOptions
 from hustings.tables.writing import check_output
 
@@ -35,29 +37,37 @@ def report(
     audit: Data = None,
     gold: Data = None,
     by: str | Sequence[str] = (),
+    pool: str | None = None,
+    cluster: str | None = None,
+    finite: bool = False,
     title: str | None = None,
     task: TaskSource | None = None,
     columns: Mapping[str, str] | None = None,
+    audit_encoding: str = "utf-8",
     **reading: Any,
 ) -> str | None:
     """Write the page to `output`, or without one return its HTML.
 
     Shares are given by language, speaker, group, source and month where the rows have them, and by each of `by`.
     Gold labels, in the predictions' own columns or in `gold`, add scores and errors. The coded sheets in `audit` add
-    corrected shares. `columns` and `reading` are as for `predict`.
+    corrected shares, with `pool`, `cluster` and `finite` as for `estimate`. `columns` and `reading` are as for
+    `predict`.
     """
     by = [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
     path = None if output is None else Path(output).expanduser()
     if path and path.suffix.lower() not in (".html", ".htm"):
         raise HustingsError(f"Expected an output that ends in .html, but found {str(path)!r}. Try -o report.html.")
+    if audit is None and (pool or cluster or finite):
+        raise HustingsError("--pool, --cluster and --finite shape the corrected shares, so they need --audit.")
+    if audit is not None and any(not one.is_file() and not one.is_dir() for one in paths_in(predictions) or ()):
+        raise HustingsError("With --audit the predictions are read again, so they must be a file. Check the path.")
     opened = open_predictions(predictions, ReadOptions(columns or {}, **reading), task=task, gold=gold)
     check_output(path, opened.table.paths)
     findings = _with_scores(opened, gold, by)
     if audit is not None:
-        from hustings.api.estimate import estimate
-
-        estimated = partial(estimate, predictions, audit, task=task, columns=columns, **reading)
-        findings = _with_audit(findings, estimated, by)
+        options = {"cluster": cluster, "finite": finite, "task": task, "columns": columns, **reading}
+        estimated = partial(estimate, predictions, audit, audit_encoding=audit_encoding, **options)
+        findings = _with_audit(findings, estimated, by, pool)
     for omission in findings.omissions:
         log.warning(omission)
     html = page(findings, read_texts(opened, chosen_rows(findings)), title=title)
@@ -69,14 +79,16 @@ def report(
     return None
 
 
-def _with_audit(findings: Findings, estimated: Callable[..., Estimates], by: Sequence[str]) -> Findings:
+def _with_audit(
+    findings: Findings, estimated: Callable[..., Estimates], by: Sequence[str], pool: str | None
+) -> Findings:
     """The groups that were asked for, crossed as `estimate` does it, and then each of the usual groupings."""
 
-    def audited(specs: Sequence[str]) -> Audited:
-        estimates = estimated(by=specs)
+    def audited(specs: Sequence[str], pool: str | None = None) -> Audited:
+        estimates = estimated(by=specs, pool=pool)
         return Audited(specs, estimates, estimates.notes)
 
-    results = [audited(by)]
+    results = [audited(by, pool)]
     for grouping in (grouping for grouping in findings.groupings if grouping.spec not in by):
         if 1 < findings.rows[grouping.column].n_unique() <= MOST_PERIODS:
             try:
@@ -88,7 +100,7 @@ def _with_audit(findings: Findings, estimated: Callable[..., Estimates], by: Seq
 
 def _with_scores(opened: Predictions, gold: Data, by: Sequence[str]) -> Findings:
     """Scoring comes first, so that its rows are freed before the report's own are read."""
-    if gold is None and not _has_gold_columns(opened):
+    if gold is None and not _has_gold(opened):
         return read_findings(opened, by)
     try:
         evaluation, codes = _scores(opened, gold)
@@ -110,11 +122,15 @@ def _scores(opened: Predictions, gold: Data) -> tuple[dict[str, Any], pl.DataFra
     return evaluate_rows(opened.task, rows, opened.targets, by={}), rows.select(codes.cast(pl.Int16))
 
 
-def _has_gold_columns(opened: Predictions) -> bool:
+def _has_gold(opened: Predictions) -> bool:
+    """Whether any row has something in a target's own column or an annotator's."""
     task = opened.task
-    annotators = [column for target in task.targets.values() for column in target.annotators]
-    return any(
-        field_columns(task, source, opened.options.columns, optional=True).keys() & task.targets.keys()
-        or find_column(source.schema, *annotators)
-        for source in opened.table.sources
-    )
+    annotators = [name for target in task.targets.values() for name in target.annotators]
+    for source in opened.table.sources:
+        fields = field_columns(task, source, opened.options.columns, optional=True)
+        found = [*map(fields.get, task.targets), *(find_column(source.schema, name) for name in annotators)]
+        if columns := [column for column in found if column]:
+            cells = (as_text(chunk[column]) for chunk in source.chunks() for column in columns)
+            if any(column.str.contains(r"\S").any() for column in cells):
+                return True
+    return False

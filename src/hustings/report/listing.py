@@ -85,7 +85,7 @@ def chosen_rows(findings: Findings) -> pl.Series:
         return pl.int_range(len(rows), eager=True)
     finer = [name for name in findings.targets if name not in findings.coarse]
     errors = [_missed(findings, name) for name in _checked(findings)]
-    random, chosen = np.random.default_rng(0), set()
+    random, chosen = np.random.default_rng(0), set[int]()
     for strata, size in (
         (_strata(findings, findings.coarse), SAMPLE_ROWS),
         (_strata(findings, finer), SAMPLE_OF_FINER_LABELS),
@@ -199,7 +199,7 @@ def _item(findings: Findings, row: Mapping[str, Any], options: list[int]) -> Ite
         if _shown(findings, name, code := row[predicted_column(name)]):
             tone, confidence = wording.tone(task, name, code), row.get(confidence_column(name))
             verdicts.append(Verdict(findings.label(name, code), tone, confidence, name not in findings.coarse))
-        codes = dict.fromkeys(row.get(column) for column in gold_columns(task, name))
+        codes = dict.fromkeys(row.get(column, UNKNOWN) for column in gold_columns(task, name))
         if known := [findings.label(name, one) for one in codes if _shown(findings, name, one) and one != UNKNOWN]:
             gold.append(" or ".join(known))
     wrong = any(row.get(_missed_column(name)) for name in findings.targets)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -12,6 +13,7 @@ from hustings.core.task import Task
 from hustings.report import wording
 from hustings.report.findings import NOTE, Findings
 
+MOST_HEADLINES = 3
 MOST_NOTES = 8
 
 
@@ -20,6 +22,12 @@ class Model:
     name: str
     digest: str
     measured: list[Mapping[str, Any]]
+
+    @property
+    def headlines(self) -> int:
+        """How many scores lead the list with one metric. The rest are details."""
+        alike = takewhile(lambda score: score["metric"] == self.measured[0]["metric"], self.measured)
+        return min(len(list(alike)), MOST_HEADLINES)
 
 
 def models(findings: Findings) -> list[Model]:
@@ -36,10 +44,10 @@ def models(findings: Findings) -> list[Model]:
 
 
 def scored(task: Task, name: str) -> str:
-    """What a score is of, given a target's or a subtask's name."""
-    subtask = slug(name).removeprefix("subtask_")
+    """What a score is of, given a target's name or a subtask's, as in `2` or `Subtask 2 (evasion)`."""
+    subtask = slug(name.partition(" (")[0]).removeprefix("subtask_")
     if name in task.targets or subtask not in task.subtasks:
-        return wording.heading(name)
+        return f"Subtask {name}" if name.isdecimal() else wording.heading(name)
     return wording.subtask_name(task, subtask) or wording.heading(", ".join(task.subtasks[subtask]))
 
 

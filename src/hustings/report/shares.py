@@ -32,7 +32,7 @@ class Label:
         predicted = pl.col(predicted_column(self.target))
         scope = pl.col(predicted_column(self.within)) == 1 if self.within else pl.lit(True)
         among = {"count": predicted.is_in(self.codes), "total": predicted != UNKNOWN, "abstained": predicted == UNKNOWN}
-        return pl.struct(**{name: (scope & rows).sum() for name, rows in among.items()})
+        return pl.struct((scope & rows).sum().alias(name) for name, rows in among.items())
 
 
 @dataclass(frozen=True)
@@ -142,8 +142,7 @@ def _breakdown(findings: Findings, grouping: Grouping, labels: list[Label], fine
         kept = sizes[_GROUP].sort().tail(MOST_PERIODS).to_list()
         kept.sort(key=lambda group: not group[0].isdigit())
     else:
-        kept = sizes.top_k(MOST_GROUPS, by=["count", _GROUP], reverse=[False, True])
-        kept = kept.sort("count", _GROUP, descending=[True, False])[_GROUP].to_list()
+        kept = sizes.sort("count", _GROUP, descending=[True, False])[_GROUP].head(MOST_GROUPS).to_list()
     group = pl.when(pl.col(grouping.column).is_in(kept)).then(grouping.column).alias(_GROUP)
     counts = findings.rows.lazy().group_by(group).agg(_counts([*labels, *finer])).collect()
     found = {row[_GROUP]: _shares([*labels, *finer], row) for row in counts.iter_rows(named=True)}
