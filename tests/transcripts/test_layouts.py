@@ -125,6 +125,10 @@ LAYOUTS = {
     "headings.md": (each_turn("### {name}\n\n{text}\n\n"), NAMED),
     "magazine.md": ("An interview.\n\n**{q1}**\n\n{a1}\n\n**{q2}**\n\n{a2}\n", ("Q", "A")),
     "cells.html": ("<table>" + each_turn("<tr><td>{name}</td><td>{text}</td></tr>") + "</table>", NAMED),
+    "line by line.html": (
+        "<pre>" + each_turn("    {name}. {text}\n", "Mr. Alpha", "Ms. Beta"),
+        ("Mr. Alpha", "Ms. Beta"),
+    ),
     "breaks.html": (each_turn("<b>{name}</b>:&nbsp;{text}<br>"), NAMED),
     "voices.vtt": (
         cues(
@@ -145,6 +149,11 @@ LAYOUTS = {
             "&gt;&gt; {a1}\n&gt;&gt; {q2} &gt;&gt; {a2}",
         ),
         (None, None),
+    ),
+    "spaces.srt": (cues(*each_turn("{name}: {text}\n").splitlines(), srt=True).replace("\n", "  \n"), NAMED),
+    "unclosed.html": (
+        '<?xml version="1.0" encoding="utf-8"?>' + "<font>" * 3000 + each_turn("<p>{name}: {text}"),
+        NAMED,
     ),
     "named.srt": (cues(*each_turn("{name}:\n{text}|").split("|")[:-1], srt=True), NAMED),
     "dashes.srt": (

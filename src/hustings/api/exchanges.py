@@ -34,6 +34,7 @@ def exchanges(
     turns: bool = False,
     llm: str | None = None,
     concurrency: int = 8,
+    rpm: float | None = None,
     replies: str | os.PathLike[str] | None = None,
     columns: Mapping[str, str] | None = None,
     **reading: Any,
@@ -43,7 +44,7 @@ def exchanges(
     The result is a frame, pandas for pandas and otherwise Polars. With `output`, a file or `-` for standard output,
     the rows go there instead. `asker`, `answerer` and `moderator` name speakers, in place of the guess. `names` is
     `{label: name}`, `{source: {label: name}}` or a table's path. `turns` gives the turns instead, to check them.
-    `llm` splits the question turns, with `concurrency` calls at once and its replies kept in the file `replies`.
+    `llm` splits the question turns, within `concurrency` and `rpm`, and its replies are kept in the file `replies`.
     `columns` says where a table's `speaker` and `text` are; `reading` is as for `predict`.
     """
     path = None if output is None or output == "-" else Path(output).expanduser()
@@ -56,7 +57,8 @@ def exchanges(
     check_output(path, [*name_map, *(transcript.path for transcript in transcripts if transcript.path)])
 
     if service and not turns:
-        with Client(concurrency=concurrency, replies=Path(replies).expanduser() if replies else None) as client:
+        store = Path(replies).expanduser() if replies else None
+        with Client(concurrency=concurrency, rpm=rpm, replies=store) as client:
             transcripts = split_with_llm(transcripts, service, client)
     frames = _turns(transcripts) if turns else exchange_frames(transcripts)
     if len(frames) > 1:

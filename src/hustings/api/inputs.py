@@ -49,10 +49,8 @@ def _as_table(task: Task, path: Path, name: str, options: ReadOptions) -> Source
     if kind in DOCUMENTS and kind not in FORMATS:
         return None
     if not path.is_file():
-        # A pipe can be read only once, so only --input-format can say that it is a transcript.
-        return (
-            None if options.input_format == "txt" and not options.columns else open_for(task, path, options).sources[0]
-        )
+        # A pipe can be read only once, so it is taken for the table that it most often is.
+        return open_for(task, path, options).sources[0]
     may_be_text = kind == "txt" and not options.columns and bool(path.suffix or options.input_format)
     try:
         source = replace(open_for(task, path, options).sources[0], name=name)

@@ -36,8 +36,9 @@ def exchanges(
     llm: Annotated[
         str | None, typer.Option(metavar="SERVICE", help="Split questions with PROVIDER/MODEL or MODEL@BASE_URL.")
     ] = None,
-    concurrency: Annotated[int, typer.Option(metavar="N", help="The most LLM calls at once.")] = 8,
-    replies: Annotated[Path | None, typer.Option(metavar="FILE", help="Where the LLM's replies are kept.")] = None,
+    concurrency: options.Concurrency = 8,
+    rpm: options.Rpm = None,
+    replies: options.Replies = None,
     column: Annotated[
         list[str] | None,
         typer.Option(metavar="FIELD=NAME", help="A table's speaker or text column, by name or position: text=3."),
@@ -63,6 +64,7 @@ def exchanges(
         turns=turns,
         llm=llm,
         concurrency=concurrency,
+        rpm=rpm,
         replies=replies,
         **options.reading(column, encoding, input_format, sheet, no_header),
     )

@@ -37,7 +37,8 @@ def _cues(text: str, name: str, kind: str) -> Iterator[list[str]]:
     from webvtt.errors import MalformedCaptionError, MalformedFileError
 
     try:
-        captions = webvtt.from_buffer(io.StringIO(text.lstrip()), format=kind)
+        trimmed = "\n".join(line.rstrip() or line for line in text.lstrip().split("\n"))
+        captions = webvtt.from_buffer(io.StringIO(trimmed), format=kind)
     except (MalformedFileError, MalformedCaptionError) as error:
         start = "WEBVTT" if kind == "vtt" else "a cue's number and then its times"
         raise HustingsError(

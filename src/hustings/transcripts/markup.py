@@ -1,8 +1,7 @@
 """The lines of HTML, Markdown and Word documents, with bold and italic text marked."""
 
 import re
-from collections.abc import Iterator
-from html.parser import HTMLParser
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -20,50 +19,50 @@ _UNSEEN_CLASSES = vocabulary("sr-only visually-hidden visuallyhidden screen-read
 _FRONT_MATTER = re.compile(r"\A---\n.{0,20000}?\n---\n", re.DOTALL)
 
 
-class _Text(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.pieces: list[tuple[str, bool]] = []
-        self.emphasis = 0
-        self.preformatted = False
-        self.skipped: list[str] = []
-        self.content_end = 0
+class _Text:
+    """Receives lxml's events. The standard library's parser takes quadratic time over tags that never close."""
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if self.skipped:
-            self.skipped += [tag] * (tag == self.skipped[0])
-        elif tag in _NOT_CONTENT or (tag in ("span", "div", "a") and _is_unseen(dict(attrs))):
-            self.skipped = [tag]
+    def __init__(self) -> None:
+        self._pieces: list[tuple[str, bool]] = []
+        self._emphasis = self._skipped = self._content_end = 0
+        self._preformatted = False
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        if self._skipped or tag in _NOT_CONTENT or _is_unseen(attributes):
+            self._skipped += 1
         else:
             self._edge(tag, 1)
 
-    def handle_endtag(self, tag: str) -> None:
-        if self.skipped:
-            if tag == self.skipped[0]:
-                self.skipped.pop()
+    def end(self, tag: str) -> None:
+        if self._skipped:
+            self._skipped -= 1
         elif tag != "br":
             self._edge(tag, -1)
             if tag == "main":
-                self.content_end = len(self.pieces)
+                self._content_end = len(self._pieces)
 
-    def handle_data(self, data: str) -> None:
-        if not self.skipped:
-            self.pieces.append((data if self.preformatted else re.sub(r"[ \t\r\n]+", " ", data), self.emphasis > 0))
+    def data(self, text: str) -> None:
+        if not self._skipped:
+            self._pieces.append((text if self._preformatted else re.sub(r"[ \t\r\n]+", " ", text), self._emphasis > 0))
+
+    def close(self) -> str:
+        return _marked(self._pieces[: self._content_end or None])
 
     def _edge(self, tag: str, step: int) -> None:
         if tag in _EMPHASIS:
-            self.emphasis = max(0, self.emphasis + step)
+            self._emphasis += step
         if tag == "pre":
-            self.preformatted = step > 0
+            self._preformatted = step > 0
         if tag in _BLOCKS or tag == "br":
-            self.pieces.append(("\n" if tag == "br" else "\n\n", False))
+            self._pieces.append(("\n" if tag == "br" else "\n\n", False))
 
 
 def html_text(html: str) -> str:
-    parser = _Text()
-    parser.feed(html)
-    parser.close()
-    return _marked(parser.pieces[: parser.content_end or None])
+    from lxml import etree
+
+    parser = etree.HTMLParser(target=_Text(), huge_tree=True, no_network=True)
+    parser.feed(html or " ")
+    return parser.close()
 
 
 def markdown_text(markdown: str) -> str:
@@ -97,8 +96,8 @@ def _runs(paragraph: Any) -> Iterator[tuple[str, bool]]:
     yield "\n", False
 
 
-def _is_unseen(attributes: dict[str, str | None]) -> bool:
-    classes = (attributes.get("class") or "").split()
+def _is_unseen(attributes: Mapping[str, str]) -> bool:
+    classes = attributes.get("class", "").split()
     return not _UNSEEN_CLASSES.isdisjoint(classes) or attributes.get("role") in ("navigation", "contentinfo")
 
 
