@@ -35,7 +35,7 @@ def exchanges():
             "answer": ["In May.", "In May.", None, "No comment.", "Here."],
             "source": ["may.txt"] * 3 + ["june.txt"] * 2,
             "pred_clarity": [REPLY, VAGUE, None, REFUSAL, REPLY],
-            "note": [None, "cut to fit", "empty text; cut to fit", None, None],
+            "note": [" ", " cut to fit", "empty text; cut to fit", None, None],
         }
     )
 

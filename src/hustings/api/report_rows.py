@@ -77,7 +77,7 @@ def _without_text(
         except HustingsError as error:
             failed[spec] = str(error)
     note = _cells(part, "note")
-    columns[NOTE] = pl.Series(dtype=pl.String).clear(len(part.given)) if note is None else note.replace("", None)
+    columns[NOTE] = pl.Series(dtype=pl.String).clear(len(part.given)) if note is None else note
     if (exchange := _cells(part, "exchange")) is not None:
         where = predictions.groups(part, [_SOURCE]).to_series()
         columns[EXCHANGE] = (part.source.name + "\n" + where + "\n" + exchange).hash()
@@ -116,7 +116,7 @@ def _with_text(predictions: Predictions, part: Part, rows: pl.Series) -> pl.Data
     for name in (*predictions.task.fields, "asker", ID, LANG):
         if (cells := _cells(part, name)) is not None:
             # A copy, since a slice of a column would keep the text of its whole chunk in memory.
-            kept = [cell and cell[: MOST_CHARACTERS + 1] for cell in cells.str.strip_chars()]
+            kept = [cell and cell[: MOST_CHARACTERS + 1] for cell in cells]
             columns[field_column(name)] = pl.Series(kept, dtype=pl.String)
     for name, every in part.predicted.items():
         if (probabilities := predictions.probabilities(part, name)) is not None:
@@ -128,4 +128,4 @@ def _with_text(predictions: Predictions, part: Part, rows: pl.Series) -> pl.Data
 
 def _cells(part: Part, name: str) -> pl.Series | None:
     column = part.fields.get(name) or find_column(part.given.columns, name)
-    return as_text(part.given[column]) if column else None
+    return as_text(part.given[column]).str.strip_chars().replace("", None) if column else None
