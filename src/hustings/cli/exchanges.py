@@ -36,7 +36,7 @@ def exchanges(
     llm: Annotated[
         str | None, typer.Option(metavar="SERVICE", help="Split questions with PROVIDER/MODEL or MODEL@BASE_URL.")
     ] = None,
-    concurrency: options.Concurrency = 8,
+    concurrency: Annotated[int, typer.Option(metavar="N", help="The most LLM calls in flight.")] = 8,
     rpm: options.Rpm = None,
     replies: options.Replies = None,
     column: Annotated[
