@@ -26,6 +26,7 @@ def bins(dates, unit="month"):
         "Sat Mar 02 10:00:00 +0000 2024",
         "1709380800",
         "20240302",
+        "45353",
         datetime.date(2024, 3, 2),
         datetime.datetime(2024, 3, 2, 12),
     ],

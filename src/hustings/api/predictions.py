@@ -122,7 +122,8 @@ def codes_in(target: Target, column: pl.Series, source: Source) -> Codes:
 
 def numbers_in(column: pl.Series, source: Source) -> Floats:
     """Probabilities, also as a spreadsheet with decimal commas saves them. NaN where a cell is empty."""
-    text = as_text(column).str.strip_chars().str.replace(",", ".", literal=True).replace("", None)
+    text = as_text(column).str.strip_chars().str.replace(",", ".", literal=True)
+    text = text.str.replace(r"(?i)^(?:nan?|#?n/a|null|none)$", "").replace("", None)
     numbers = text.cast(pl.Float64, strict=False)
     if len(strays := text.filter(text.is_not_null() & ~numbers.is_between(0, 1).fill_null(False))):
         raise HustingsError(f"Expected numbers from 0 to 1 in {column.name!r} of {source.name!r}: {strays[0]!r:.40}.")

@@ -1,5 +1,6 @@
 """The command line: argument parsing and printing only. Nothing heavy is imported until a command runs."""
 
+import io
 import logging
 import sys
 from importlib import import_module
@@ -47,6 +48,9 @@ class _Notices(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        # Piped data is UTF-8 with its own line ends, whatever the system's locale.
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
     notices, level = _Notices(), log.level
     log.addHandler(notices)
     log.setLevel(logging.INFO)

@@ -5,7 +5,7 @@ import unicodedata
 
 def slug(name: str) -> str:
     """`Clear Non-Reply` becomes `clear_non_reply`. Two names with one slug are the same name."""
-    name = unicodedata.normalize("NFC", name).strip().casefold()
+    name = unicodedata.normalize("NFKC", name).strip().casefold()
     # Marks are the vowels of Indic scripts. A sign can be all that tells two labels apart, as in -1 and 1.
     spaced = "".join(char if unicodedata.category(char)[0] in "LMN" or char in "+<>" else " " for char in name)
     words = "_".join(spaced.split())

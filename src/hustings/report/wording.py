@@ -6,7 +6,7 @@ from functools import cache
 from hustings.core.names import slug
 from hustings.core.task import LANG, UNKNOWN, Task
 from hustings.tables.dates import BINS
-from hustings.tables.languages import _NAMES, UNDETERMINED, language_code
+from hustings.tables.languages import NAMES, UNDETERMINED, language_code
 
 NO_LABEL = "No label"
 TONES = 6
@@ -14,7 +14,7 @@ TONES = 6
 
 _NAME_CHARACTERS = 120
 _SUBTASKS = {("polarization", "2"): "Types", ("polarization", "3"): "Manifestations"}
-_LANGUAGES = {code: name.title() for name, code in reversed(_NAMES.items())} | {
+_LANGUAGES = {code: name.title() for name, code in reversed(NAMES.items())} | {
     UNDETERMINED: "Unknown",
     "fas": "Persian",
 }

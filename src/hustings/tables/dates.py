@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from weakref import WeakKeyDictionary
 
 import polars as pl
@@ -50,6 +50,8 @@ def _read(text: str, day_first: bool, unit: str) -> date:
     if re.fullmatch(r"\d{9,10}(\d{3})?(\.\d+)?", text):
         seconds = float(text)
         return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC).date()
+    if re.fullmatch(r"[345]\d{4}([.,]\d+)?", text):  # A spreadsheet's count of days, from 1982 to 2064.
+        return date(1899, 12, 30) + timedelta(days=int(text[:5]))
     # What a text leaves out comes from the default, so two defaults show whether it says enough.
     first, second = (
         parser.parse(text, default=datetime(y, m, m), dayfirst=day_first) for y, m in ((2000, 1), (2004, 12))

@@ -11,7 +11,7 @@ from hustings.core.names import slug
 
 UNDETERMINED = "und"
 
-_NAMES = {
+NAMES = {
     "amharic": "amh", "arabic": "arb", "bengali": "ben", "bangla": "ben", "burmese": "mya", "chinese": "zho",
     "english": "eng", "farsi": "fas", "french": "fra", "german": "deu", "hausa": "hau", "hindi": "hin",
     "italian": "ita", "khmer": "khm", "nepali": "nep", "odia": "ori", "oriya": "ori", "persian": "fas",
@@ -36,8 +36,8 @@ def language_code(spelling: str) -> str | None:
     first = name.partition("_")[0]
     if name in _NO_LANGUAGE or re.fullmatch("q[a-t][a-z]", name):  # Twitter marks posts without words qme, qht, ...
         return UNDETERMINED
-    if first in _NAMES or first in _NAMES.values():
-        return _NAMES.get(first, first)
+    if first in NAMES or first in NAMES.values():
+        return NAMES.get(first, first)
     if not re.fullmatch("[a-z]{2,3}", first):
         return None
 
@@ -64,7 +64,7 @@ def language_of_file(path: Path, texts: Sequence[str], *, expected: Collection[s
         code = language_code(word)
         if code in (None, UNDETERMINED):
             continue
-        usual = code in _NAMES.values() or code in expected
+        usual = code in NAMES.values() or code in expected
         if usual and (len(words) == 1 or len(texts) < 20):
             return code
         # Most short words are some language's code: dev, all, uk, pol. So the texts must bear it out.

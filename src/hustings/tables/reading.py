@@ -150,7 +150,7 @@ def _open(path: Path, name: str, options: ReadOptions, expected: Collection[str]
     piped = str(path) == STANDARD_INPUT or not path.is_file()
     name = "standard input" if str(path) == STANDARD_INPUT else name
     with explained(name, options):
-        file = _spool(path) if piped else path
+        file = spool(path) if piped else path
         match (
             options.input_format
             or format_of(path)
@@ -179,15 +179,15 @@ def _open(path: Path, name: str, options: ReadOptions, expected: Collection[str]
     return replace(source, path=None if piped else path)
 
 
-def _spool(path: Path) -> Path:
+def spool(path: Path) -> Path:
     """A pipe can be read only once, and the readers look before they read."""
-    with tempfile.NamedTemporaryFile(prefix="hustings-", delete=False) as spool:
-        atexit.register(Path(spool.name).unlink, missing_ok=True)
+    with tempfile.NamedTemporaryFile(prefix="hustings-", delete=False) as copy:
+        atexit.register(Path(copy.name).unlink, missing_ok=True)
         if str(path) == STANDARD_INPUT:
-            shutil.copyfileobj(sys.stdin.buffer, spool)
+            shutil.copyfileobj(sys.stdin.buffer, copy)
         else:
-            spool.write(path.read_bytes())
-    return Path(spool.name)
+            copy.write(path.read_bytes())
+    return Path(copy.name)
 
 
 def _first_line(path: Path, options: ReadOptions) -> str:

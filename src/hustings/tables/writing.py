@@ -1,12 +1,10 @@
 """The one way out: chunks of rows to a file, whole or not at all, or to standard output."""
 
-import io
 import json
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
 
 import polars as pl
 
@@ -87,16 +85,7 @@ def guard_formulas(cells: pl.Series) -> tuple[pl.Series, int]:
 
 
 def _print(text: str) -> None:
-    out: IO[str] = sys.stdout
-    if out.isatty():
-        out.write(printable(text, keep="\n\t"))
-    elif isinstance(out, io.TextIOWrapper):
-        # Piped data is UTF-8 with its own line ends, whatever the system's locale.
-        out.flush()
-        out.buffer.write(text.encode())
-    else:
-        out.write(text)
-    out.flush()
+    print(printable(text, keep="\n\t") if sys.stdout.isatty() else text, end="", flush=True)
 
 
 def _texts(chunks: Iterable[pl.DataFrame], format: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from hustings.core.errors import listing
 from hustings.core.progress import log
-from hustings.tables.reading import STANDARD_INPUT, Data, _spool, files_in, open_values, paths_in
+from hustings.tables.reading import STANDARD_INPUT, Data, spool, files_in, open_values, paths_in
 from hustings.tables.source import ReadOptions
 from hustings.transcripts.names import ANSWERING_NAMES, TITLES, name_words
 from hustings.transcripts.reading import EXTENSIONS, format_of, read_turns, spoken, text_turns
@@ -48,7 +48,7 @@ def open_file(path: Path, name: str, options: ReadOptions, speakers: Speakers, *
     """Among several files, one that is no transcript is kept as an empty one that says why."""
     if str(path) == STANDARD_INPUT or not path.is_file():
         name = "standard input" if str(path) == STANDARD_INPUT else name
-        turns = read_turns(_spool(path), name, replace(options, input_format=format_of(path, options)))
+        turns = read_turns(spool(path), name, replace(options, input_format=format_of(path, options)))
         return _transcript(name, None, turns, speakers)
     try:
         return _transcript(name, path, read_turns(path, name, options), speakers)
