@@ -9,17 +9,27 @@ import polars as pl
 import pytest
 import toy
 from polars.testing import assert_frame_equal
+from scripted import reading_cues, serving
 
 import hustings
+from hustings.api.judges import llm_names
 from hustings.classifiers.kinds import KINDS
 
 LEXICAL = {"kind": "lexical"}
+JUDGE = {"kind": "judge", "reasoning": "written"}
 # For each kind, its settings given pytest's `request`, from which it can take fixtures.
 EXAMPLES = {
     "encoder": lambda request: toy.encoder(request.getfixturevalue("backbone")),
     "lexical": lambda request: LEXICAL,
     "stack": lambda request: {"kind": "stack", "members": [LEXICAL, EXAMPLES["encoder"](request)]},
+    "judge": lambda request: JUDGE,
+    "vote": lambda request: {"kind": "vote", "members": [LEXICAL, JUDGE]},
+    # All rows are passed on, since which are the least certain does depend on the neighbours.
+    "cascade": lambda request: {"kind": "cascade", "share": 1, "members": [LEXICAL, JUDGE]},
+    "debate": lambda request: {"kind": "debate", "agents": 2, "members": [JUDGE]},
+    "model": lambda request: {"kind": "model", "model": lexical_folder(request)},
 }
+WITH_A_JUDGE = ("judge", "vote", "cascade", "debate")
 TASKS = {
     "one label": (toy.STANCE, toy.stance_rows),
     "a pair with fine labels": (toy.REPLY, toy.reply_rows),
@@ -27,12 +37,26 @@ TASKS = {
 }
 
 
+def lexical_folder(request):
+    task, rows = TASKS[request.param[1]]
+    folder = request.getfixturevalue("tmp_path_factory").mktemp("model")
+    hustings.fit({"task": task, "classifier": LEXICAL}, rows(), output=folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def server():
+    with serving(reading_cues) as server:
+        yield server
+
+
 @pytest.fixture(scope="module", params=[(kind, task) for kind in KINDS for task in TASKS], ids=" on ".join)
-def fitted(request):
+def fitted(request, server):
     kind, name = request.param
     task, rows = TASKS[name]
-    model = hustings.fit({"task": task, "classifier": EXAMPLES[kind](request)}, rows())
-    return model, rows(24, seed=1)
+    llm = server.llm("small") if kind in WITH_A_JUDGE else ()
+    model = hustings.fit({"task": task, "classifier": EXAMPLES[kind](request)}, rows(), llm=llm)
+    return model, rows(8 if llm else 24, seed=1)
 
 
 def ours(predictions):
@@ -84,7 +108,9 @@ def test_no_rows_give_no_rows_with_the_same_columns(fitted):
 def test_a_saved_model_gives_the_same_output_and_holds_no_pickle(fitted, tmp_path):
     model, rows = fitted
     model.save(tmp_path / "model")
-    assert_frame_equal(hustings.load(tmp_path / "model").predict(rows), model.predict(rows))
+    assert_frame_equal(
+        hustings.load(tmp_path / "model", llm=llm_names(model.stored)).predict(rows), model.predict(rows)
+    )
     assert {path.suffix for path in (tmp_path / "model").rglob("*.*")} <= {".json", ".md", ".safetensors"}
 
 

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from hustings.api.judges import LlmOptions, connect
 from hustings.api.model import Model
 from hustings.classifiers.collapse import has_collapsed
 from hustings.classifiers.familiarity import Familiarity
@@ -39,12 +41,14 @@ def fit(
 
     `dev` rows serve for early stopping and for weighing an ensemble's members. `set` overrides settings, as in
     `{"classifier.epochs": 2}`. A fit that was killed resumes when it is run again; `keep_cache` keeps that work
-    after success too. `columns` and `reading` are as for `predict`.
+    after success too. `columns` and `reading` are as for `predict`, and so is `llm`, which a stack needs to weigh
+    a judge.
     """
     stored = StoredModel.from_recipe(recipe, task=task, overrides=set)
     folder = None if output is None else Path(output).expanduser()
     if folder:
         check_destination(folder)
+    judging = LlmOptions.take(reading)
     options = ReadOptions(columns or {}, **reading)
     train_rows = _usable(stored.classifier.task, train, options, "training")
     dev_rows = None if dev is None else _usable(stored.classifier.task, dev, options, "dev")
@@ -53,7 +57,8 @@ def fit(
     classifier.check()
 
     workspace = Workspace()
-    classifier.fit(train_rows, dev_rows, workspace)
+    with connect(stored, judging) if judging.llm else nullcontext():
+        classifier.fit(train_rows, dev_rows, workspace)
     collapsed = has_collapsed(classifier, train_rows)
     if collapsed:
         log.warning(

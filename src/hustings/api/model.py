@@ -1,14 +1,17 @@
 """`load`, and the model that it gives."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hustings.api.judges import LlmOptions, connect, give_examples
 from hustings.core.errors import HustingsError
 from hustings.core.task import Task
 from hustings.recipes.model import StoredModel
 from hustings.recipes.recipe import Overrides, RecipeSource, TaskSource
 from hustings.tables.reading import Data, format_of
+from hustings.tables.source import ReadOptions
 
 
 class Model:
@@ -44,8 +47,18 @@ class Model:
         self.stored.save(Path(folder).expanduser())
 
 
-def load(model: RecipeSource, *, task: TaskSource | None = None, set: Overrides = ()) -> Model:
-    """A built-in model, a model folder, or a recipe that needs no fitting."""
+def load(
+    model: RecipeSource,
+    *,
+    task: TaskSource | None = None,
+    set: Overrides = (),
+    llm: str | Sequence[str] = (),
+    train: Data = None,
+) -> Model:
+    """A built-in model, a model folder, or a recipe that needs no fitting. Its judges keep `llm` and `train`."""
     stored = StoredModel.open(model, task=task, overrides=set)
     stored.ready()
+    if llm:
+        connect(stored, LlmOptions(llm))
+    give_examples(stored, train, ReadOptions())
     return Model(stored)

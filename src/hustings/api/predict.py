@@ -1,7 +1,7 @@
 """`predict`: a row out for each row in."""
 
 import os
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import polars as pl
 
 from hustings.api.destination import Destination
 from hustings.api.inputs import open_input
+from hustings.api.judges import LlmOptions, check_prompts, connect, give_examples, plan
 from hustings.api.model import Model
 from hustings.api.record import run_record, save_record
 from hustings.core.classifier import Classifier
@@ -25,6 +26,7 @@ from hustings.tables.frames import as_frame
 from hustings.tables.languages import UNDETERMINED, detect
 from hustings.tables.reading import Data, Table
 from hustings.tables.source import ReadOptions
+from hustings.tables.writing import check_output
 
 SOURCE = "source"
 _GIVEN = "_given"
@@ -44,6 +46,8 @@ def predict(
     answer: str | None = None,
     task: TaskSource | None = None,
     set: Overrides = (),
+    train: Data = None,
+    dry_run: bool = False,
     columns: Mapping[str, str] | None = None,
     **reading: Any,
 ) -> Any:
@@ -53,8 +57,12 @@ def predict(
     the rows stream there instead and nothing is returned; a `.zip` is a submission for `subtask`. `columns` says
     where a field is, as in `{"text": "body"}`. `reading` takes `lang`, `encoding`, `input_format`, `sheet` and
     `header`.
+
+    Judges need `llm`, and take `price`, `max_cost`, `concurrency`, `rpm`, `timeout` and `replies`; `train` holds their
+    few-shot examples. `dry_run` makes no call and no output, and returns the first prompt, calls, tokens and cost.
     """
     stored = model.stored if isinstance(model, Model) else StoredModel.open(model, task=task, overrides=set)
+    client = connect(stored, LlmOptions.take(reading), "dry" if dry_run else "live")
     options = ReadOptions(columns or {}, **reading)
     item = [part for part in (text, question, answer) if part is not None]
     table = open_input(stored.classifier.task, _one_item(stored, item, data) if item or data is None else data, options)
@@ -62,12 +70,20 @@ def predict(
     if output is not None:
         destination = Destination(path, format, subtask)
         destination.check(stored.classifier.task, table)
-    chunks = labelled(stored, table, options)
-    if output is None:
-        return as_frame(pl.concat(chunks), like=data)
-    destination.write(chunks, stored.classifier.task, table, options)
+    examples = give_examples(stored, train, options)
+    check_output(path, filter(Path.exists, [*examples, client.replies]))
+    check_prompts(stored, table, options)
+    if dry_run:
+        rows = (chunk.rows for chunk in task_chunks(stored.classifier.task, table, options))
+        deque(stored.ready().stream(rows), maxlen=0)
+        return plan(client)
+    with client:
+        chunks = labelled(stored, table, options)
+        if output is None:
+            return as_frame(pl.concat(chunks), like=data)
+        destination.write(chunks, stored.classifier.task, table, options)
     if path:
-        save_record(path, run_record(stored, table, options))
+        save_record(path, run_record(stored, table, options, client, examples))
     return None
 
 
@@ -115,7 +131,6 @@ def _with_notes(stored: StoredModel, rows: pl.DataFrame, scores: Scores) -> Scor
         "no words": pl.any_horizontal(~inputs.str.contains(r"[\p{L}\p{N}]")),
         "damaged characters": pl.any_horizontal(inputs.str.contains("\ufffd")),
         "language detected": pl.col(DETECTED) if task.multilingual else pl.lit(False),
-        "the model collapsed in fitting": pl.lit(bool(fitting and fitting.collapsed)),
     }
     has_text = Classifier.empty_note(task).is_null()
     notes = [rows.select(pl.when(has_text & check).then(pl.lit(note))).to_series() for note, check in checks.items()]

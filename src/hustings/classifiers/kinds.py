@@ -10,9 +10,14 @@ from hustings.core.task import Task
 
 # Named, not imported, so that a recipe loads only what it uses.
 KINDS = {
-    "encoder": "encoder.classifier:Encoder",
-    "lexical": "lexical.classifier:Lexical",
-    "stack": "ensembles.stack:Stack",
+    "encoder": "classifiers.encoder.classifier:Encoder",
+    "lexical": "classifiers.lexical.classifier:Lexical",
+    "judge": "classifiers.judge.classifier:Judge",
+    "stack": "classifiers.ensembles.stack:Stack",
+    "vote": "classifiers.ensembles.vote:Vote",
+    "cascade": "classifiers.ensembles.cascade:Cascade",
+    "debate": "classifiers.ensembles.debate:Debate",
+    "model": "recipes.member:Fitted",
 }
 
 
@@ -24,10 +29,13 @@ def build(task: Task, settings: Mapping[str, Any], *, where: str = "classifier")
             f"In the recipe, at {where}.kind: expected one of {listing(KINDS)}, but found {kind!r}."
             f"{suggest(str(kind), KINDS)}"
         )
-    classifier = resolve_name(f"hustings.classifiers.{KINDS[kind]}")
+    classifier = resolve_name(f"hustings.{KINDS[kind]}")
     parsed = classifier.settings_type.parse(settings, where=where)
     if not hasattr(parsed, "members"):
         return classifier(task, parsed)
     task = task.only(parsed.targets) if parsed.targets else task
-    members = [build(task, member, where=f"{where}.members.{index}") for index, member in enumerate(parsed.members)]
+    members = [
+        build(task, parsed.each | member, where=f"{where}.members.{index}")
+        for index, member in enumerate(parsed.members)
+    ]
     return classifier(task, parsed, members)

@@ -17,6 +17,13 @@ def fit(
         list[Path] | None, typer.Option(metavar="FILE...", help="Rows to stop and weigh members on.")
     ] = None,
     keep_cache: Annotated[bool, typer.Option("--keep-cache", help="Keep the cached work for another fit.")] = False,
+    llm: options.Llm = None,
+    price: options.Price = None,
+    max_cost: options.MaxCost = None,
+    concurrency: options.Concurrency = None,
+    rpm: options.Rpm = None,
+    timeout: options.Timeout = None,
+    replies: options.Replies = None,
     task: options.Task = None,
     set: options.Set = None,
     column: options.Column = None,
@@ -28,6 +35,7 @@ def fit(
 ) -> None:
     """Fit a recipe on labelled rows. Run it again after a kill, and it resumes."""
     reading = options.reading(column, encoding, input_format, sheet, no_header)
+    reading |= options.judging(llm, price, max_cost, concurrency, rpm, timeout, replies)
     hustings.fit(
         recipe, train, dev or None, output=output, task=task, set=set or (), keep_cache=keep_cache, lang=lang, **reading
     )

@@ -46,6 +46,18 @@ InputFormat = Annotated[str | None, _option("--input-format", "FORMAT", "How to 
 Sheet = Annotated[str | None, _option("--sheet", "NAME", "The sheet to read in a workbook.")]
 NoHeader = Annotated[bool, typer.Option("--no-header", help="There is no header row; columns are named 1, 2, 3...")]
 
+Llm = Annotated[
+    list[str] | None, _option("--llm", "MODEL", "PROVIDER/MODEL or MODEL@BASE_URL, once for each judge in order.")
+]
+Train = Annotated[list[Path] | None, _option("--train", "FILE...", "Labelled rows for a judge's few-shot examples.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the first prompt, the calls and the cost; send nothing.")]
+Price = Annotated[list[str] | None, _option("--price", "IN,OUT", "Of a million tokens. Once, or once for each --llm.")]
+MaxCost = Annotated[float | None, _option("--max-cost", "AMOUNT", "Stop before this cost. Run again to resume.")]
+Concurrency = Annotated[int | None, _option("--concurrency", "N", "The most calls in flight; 8 unless given.")]
+Rpm = Annotated[float | None, _option("--rpm", "N", "The most calls a minute to each LLM.")]
+Timeout = Annotated[float | None, _option("--timeout", "SECONDS", "The longest wait for a reply; 600 unless given.")]
+Replies = Annotated[Path | None, _option("--replies", "FILE", "The reply store, if not the one in the cache folder.")]
+
 
 def pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]:
     for pair in given or ():
@@ -65,3 +77,8 @@ def reading(
         "sheet": sheet,
         "header": not no_header,
     }
+
+
+def judging(*values: Any) -> dict[str, Any]:
+    """The keyword arguments that say which LLMs to ask, and within what limits."""
+    return dict(zip(("llm", "price", "max_cost", "concurrency", "rpm", "timeout", "replies"), values, strict=True))

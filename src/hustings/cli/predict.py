@@ -8,6 +8,7 @@ import typer
 
 import hustings
 from hustings.cli import options
+from hustings.cli.plan import show_plan
 
 
 def predict(
@@ -21,6 +22,15 @@ def predict(
     text: Annotated[str | None, typer.Option(help="Label this one text.")] = None,
     question: Annotated[str | None, typer.Option(help="Label this one question, with --answer.")] = None,
     answer: Annotated[str | None, typer.Option(help="The answer to --question.")] = None,
+    train: options.Train = None,
+    dry_run: options.DryRun = False,
+    llm: options.Llm = None,
+    price: options.Price = None,
+    max_cost: options.MaxCost = None,
+    concurrency: options.Concurrency = None,
+    rpm: options.Rpm = None,
+    timeout: options.Timeout = None,
+    replies: options.Replies = None,
     task: options.Task = None,
     set: options.Set = None,
     column: options.Column = None,
@@ -44,10 +54,15 @@ def predict(
         answer=answer,
         task=task,
         set=set or (),
+        train=train or None,
+        dry_run=dry_run,
         lang=lang,
+        **options.judging(llm, price, max_cost, concurrency, rpm, timeout, replies),
         **options.reading(column, encoding, input_format, sheet, no_header),
     )
-    if on_screen:
+    if dry_run:
+        show_plan(rows)
+    elif on_screen:
         from hustings.cli.screen import show_predictions
 
         show_predictions(rows)

@@ -43,6 +43,15 @@ class Classifier(ABC, Generic[S]):
     def members(self) -> list["Classifier[Any]"]:
         return []
 
+    @property
+    def run_wide(self) -> bool:
+        """Whether a row's label can depend on the rest of the run, so that `stream` must be given all of it."""
+        return any(member.run_wide for member in self.members)
+
+    @property
+    def makes_calls(self) -> bool:
+        return any(member.makes_calls for member in self.members)
+
     def walk(self) -> Iterator["Classifier[Any]"]:
         """This classifier and all those inside it, in the recipe's order."""
         yield self

@@ -40,6 +40,10 @@ class Target(Settings):
     """The label of a pair whose two texts have nothing to do with each other."""
     annotators: tuple[str, ...] = ()
     """Columns that each hold one coder's label, for gold data with no single label."""
+    contrasts: tuple[str, ...] = ()
+    """For a judge that writes its reasoning: how to tell apart labels that are easily confused."""
+    steps: tuple[str, ...] = ()
+    """For such a judge too: what to consider, in order."""
 
     @field_validator("labels", mode="before")
     @classmethod
@@ -64,7 +68,7 @@ class Target(Settings):
 
     def code(self, spelling: str) -> int | None:
         """The code of a label however it is spelled: UNKNOWN for a blank, and None if it is no label."""
-        whole_number = re.fullmatch(r"\s*(-?\d+)[.,]0*\s*", spelling)
+        whole_number = re.fullmatch(r"\s*(-?\d+)(?:[.,]0*)?(?:[Ee]\+?0+)?\s*", spelling)
         codes = dict.fromkeys(_ABSENT_SPELLINGS, UNKNOWN) | (_BINARY_SPELLINGS if self.binary else {})
         codes |= {slug(label): code for code, label in enumerate(self.labels)}
         return codes.get(slug(spelling), codes.get(slug(whole_number[1])) if whole_number else None)
@@ -143,6 +147,10 @@ class Task(Settings):
     def fields(self) -> tuple[str, ...]:
         """The inputs, then the optional fields."""
         return (*self.inputs, *(field for field in (self.context, self.speaker) if field))
+
+    @property
+    def coarse_targets(self) -> list[str]:
+        return [name for name, target in self.targets.items() if target.parent is None]
 
     @cached_property
     def coarse_codes(self) -> dict[str, list[int]]:

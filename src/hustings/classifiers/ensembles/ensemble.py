@@ -1,24 +1,38 @@
 """What all ensembles share: members that are fitted, saved and loaded together."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
 import polars as pl
 from pydantic import Field
 
 from hustings.classifiers.collapse import has_collapsed
+from hustings.classifiers.ensembles.spool import spooled
 from hustings.core.classifier import Classifier, ClassifierSettings
 from hustings.core.errors import HustingsError
 from hustings.core.progress import log
-from hustings.core.task import Task
+from hustings.core.scores import Scores
+from hustings.core.task import LANG, Task
 from hustings.core.workspace import Workspace
 
 
 class EnsembleSettings(ClassifierSettings):
     members: Annotated[list[dict[str, Any]], Field(min_length=1)]
+    each: Annotated[dict[str, Any], Field(exclude=True)] = {}
+    """Settings for every member that does not have its own. A saved model spells them out."""
+
+    def require_one_each(self, *names: str) -> None:
+        for name in names:
+            if (count := len(getattr(self, name))) not in (1, len(self.members)):
+                raise ValueError(
+                    f"expected one of `{name}` for each of {len(self.members)} members, but found {count}."
+                )
 
 
 E = TypeVar("E", bound=EnsembleSettings)
+T = TypeVar("T")
 
 
 class Ensemble(Classifier[E]):
@@ -65,6 +79,23 @@ class Ensemble(Classifier[E]):
         self.left_out = [index for index, own in enumerate(state["members"]) if own is None]
         for index, member in self.usable.items():
             member.load(folder / str(index), state["members"][index])
+
+    def stream(self, chunks: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Scores]]:
+        if not self.run_wide:
+            yield from super().stream(chunks)
+            return
+        # A member's run-wide rule is reached through `score`, which must then be given the whole run's texts.
+        with spooled(chunks) as again:
+            read = (*self.task.fields, LANG)
+            texts = [chunk.select(name for name in read if name in chunk.columns) for chunk in again()]
+            scores, start = self.score(pl.concat(texts)), 0
+            for chunk in again():
+                yield chunk, scores.take(np.arange(start, start + len(chunk)))
+                start += len(chunk)
+
+    def for_each(self, values: Sequence[T]) -> list[T]:
+        """A setting that has one value for all the members, or one for each."""
+        return list(values) * (len(self.members) // len(values))
 
     def _keep_shared_targets(self) -> None:
         shared = [name for name in self.task.targets if all(name in member.task.targets for member in self.members)]

@@ -1,0 +1,1 @@
+"""Making new labelled rows from old ones."""

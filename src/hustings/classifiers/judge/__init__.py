@@ -1,0 +1,1 @@
+"""An LLM as a classifier: its prompt, the reading of its replies, and its samples."""
