@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import polars as pl
 import toy
 
 
@@ -115,3 +116,26 @@ def reading_cues(call):
         return f"FINAL_LABEL: {found[0]}"
     labels = {"hostile": bool(found), "insult": "insult" in found, "threat": "threat" in found}
     return "\n".join(f"{name}: {'yes' if value else 'no'}" for name, value in labels.items())
+
+
+def as_the_row_says(call):
+    """A row's answer scripts its replies, as in `a=Dodging,General b=Explicit:900` for the models a and b.
+
+    The samples of a model take its entries in order of temperature, in tenths. `:900` pads a reply to that length,
+    and `fail` is an empty reply cut short. `a2=...` is for a debate's later rounds.
+    """
+    scripts = dict(part.split("=") for part in call.field("answer").split() if "=" in part)
+    later = "<reply>" in call.user and f"{call.model}2" in scripts
+    entries = scripts[call.model + "2" * later].split(",")
+    label, _, length = entries[round(call.body.get("temperature", 0) * 10) % len(entries)].partition(":")
+    if label == "fail":
+        return completion("", finish="length")
+    return f"\nFINAL_LABEL: {label}".rjust(int(length or 40), ".")
+
+
+NUMBERED = {f"members.{member}.temperatures": [0.0, 0.1, 0.2, 0.3, 0.4] for member in (0, 1)}
+"""Overrides under which `as_the_row_says` can tell five samples apart."""
+
+
+def scripted_rows(*answers, **columns):
+    return pl.DataFrame({"question": [f"Question {n}?" for n in range(len(answers))], "answer": answers, **columns})
