@@ -42,7 +42,7 @@ class Scenario:
     coders: int = 1
     other_labels: int = 1
     at_most: float = 0.97
-    """Above 0.97 only where audits hold so few errors that no honest interval can miss one time in twenty."""
+    """Above 0.97 only where an audit sees next to nothing of some error, which the interval must still allow for."""
 
 
 MONTHS = {"shares": tuple(np.linspace(0.15, 0.5, 12)), "sizes": (1000,) * 12, "audit": 200, "pool": True}
@@ -53,13 +53,15 @@ SCENARIOS = {
     "large-audit": Scenario("Half the rows audited", sizes=(600,)),
     "useless": Scenario("A model no better than chance", hits=0.4, alarms=0.4),
     "nine-labels": Scenario("One of nine labels, at 10%", shares=(0.1,), hits=0.5, alarms=0.06, other_labels=8),
+    "nine-small": Scenario("The same, 40 audited", (0.1,), audit=40, hits=0.5, alarms=0.06, other_labels=8, at_most=1),
     "rare": Scenario("A 2% label", shares=(0.02,), hits=0.6, alarms=0.02),
     "rarer": Scenario("A 1% label, 500 audited", shares=(0.01,), hits=0.5, alarms=0.01, audit=500),
     "never-predicted": Scenario("A 3% label that the model never gives", shares=(0.03,), hits=0, alarms=0),
     "few-errors": Scenario("A model wrong on 1% of rows, 100 audited", hits=0.99, alarms=0.01, audit=100, at_most=1),
     "strata": Scenario("Four unequal strata, sampled equally", **UNEQUAL),
     "strata-rare": Scenario(
-        "The same, with a 3% label", **UNEQUAL | {"shares": (0.02, 0.04, 0.08, 0.1)}, hits=0.6, alarms=0.02, audit=600
+        "The same, a 3% label, 600 audited",
+        **UNEQUAL | {"shares": (0.02, 0.04, 0.08, 0.1)}, hits=0.6, alarms=0.02, audit=600,
     ),
     "many-strata": Scenario("22 strata", tuple(np.linspace(0.1, 0.9, 22)), (500,) * 22, stratify="group"),
     "label-strata": Scenario("A 5% label, stratified by prediction", (0.05,), hits=0.6, alarms=0.03, stratify="label"),

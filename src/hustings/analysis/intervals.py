@@ -25,7 +25,7 @@ class Rates:
     @classmethod
     def of(cls, cells: Codes, weights: Floats, values: Floats, unsampled: Floats | float) -> Self:
         """A rate for each cell of weighted rows, with Kish's effective size. A cell that was seen whole has none."""
-        total = np.bincount(cells, weights)
+        total = np.bincount(cells, weights).astype(float)
         squares = np.bincount(cells, weights**2 * unsampled)
         kept = squares > 0
         rates = np.bincount(cells, weights * values)[kept] / total[kept]

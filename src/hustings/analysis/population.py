@@ -121,7 +121,7 @@ class Domain:
 
     def influence_by_cluster(self, clusters: Clusters, slopes: Floats, audited: Codes, terms: Floats) -> Influence:
         ids, position = self._number(clusters.name)
-        totals = np.bincount(position, slopes.ravel()[self._cells] * self._census.size[self._rows])
+        totals = np.bincount(position, slopes.ravel()[self._cells] * self._census.size[self._rows]).astype(float)
         totals += np.bincount(position[np.searchsorted(self._rows, audited)], terms, len(ids))
         # A large cluster draws the estimate toward itself, which shrinks its residual.
         totals[np.searchsorted(ids, clusters.ids)] /= np.sqrt(1 - clusters.shares)

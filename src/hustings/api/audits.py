@@ -42,7 +42,7 @@ class Sheet:
                 sizes = f"{design.rows:,} rows, and these have {len(population):,}"
                 raise HustingsError(
                     f"{self.source.name!r} was drawn from other predictions: those had "
-                    f"{sizes if design.rows != len(population) else 'as many rows, but other texts, ids, strata or labels'}. "
+                    f"{sizes if design.rows != len(population) else 'other texts, ids, strata or labels'}. "
                     "Give the predictions that `hustings sample` was given, whole; --by gives a part's share."
                 )
         texts = self.column(KEY)
@@ -184,7 +184,7 @@ def _completed(task: Task, given: dict[str, Codes]) -> dict[str, Codes]:
             log.warning(f"No figure for {name!r}: it has only 1s and blanks, and a blank is not coded. Write 0 for no.")
             usable.remove(name)
         elif target.parent:
-            within = task.coarse_codes.get(name)
+            within = task.coarse_codes.get(name, [])
             only = {c: within.index(c) for c in within if within.count(c) == 1} if within else {0: 0}
             for coarse, fine in only.items():
                 codes[name][(codes[name] == UNKNOWN) & (parent == coarse)] = fine
