@@ -73,6 +73,7 @@ def test_predictions_may_be_reordered_but_not_changed():
 @pytest.mark.parametrize(
     ("sheet", "message"),
     [
+        (SHEET.clear(), "no rows"),
         (SHEET.drop("audit_design"), "not an audit sheet"),
         (SHEET.with_columns(pl.col("audit_design").str.replace("format=1", "format=2")), "format 2, not 1"),
         (SHEET.with_columns(pl.col("audit_design").str.head(20)), "was changed"),
@@ -243,3 +244,26 @@ def test_the_rows_that_a_width_needs_give_about_that_width():
     (after,) = hustings.estimate(ROWS, [SHEET, more])
     assert after["high"] - after["low"] == pytest.approx(0.06, abs=0.004) and "coders" not in after
     assert [hustings.estimate(ROWS, SHEET, width=width)[0]["more_rows"] for width in (0.5, 0.01)] == [0, None]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(12))
+def test_any_small_messy_audit_gives_ordered_shares_that_add_up(seed):
+    random = np.random.default_rng(seed)
+
+    def some(count):
+        return pl.lit(pl.Series(random.random(count) < random.choice([0, 0, 0.2, 0.8])))
+
+    rows = ANSWERS.sample(random.choice([4, 12, 60, 300]), seed=seed).drop("pred_evasion")
+    rows = blank(rows, "pred_clarity", some(len(rows)))
+    strata = [[], ["speaker"], ["pred_clarity"]][seed % 3]
+    sheet = audited(rows, int(random.choice([8, 30, 150])), "clarity", by=strata, coders=1 + seed % 2, overlap=0.5)
+    marked = pl.when(some(len(sheet))).then(pl.lit("not a question")).otherwise("clarity").alias("clarity")
+    sheet = pl.concat([sheet[:1], blank(sheet.with_columns(marked), "clarity", some(len(sheet)))[1:]])
+    finite = bool(random.random() < 0.25)
+    found = hustings.estimate(rows, sheet, by="speaker", pool="speaker", finite=finite, width=0.2)
+    json.dumps(found, allow_nan=False)
+    for one in (r for r in found if r["estimate"] is not None):
+        assert -("versus" in one) <= one["low"] <= one["estimate"] <= one["high"] <= 1
+        assert finite or one["high"] - one["low"] > 0.01
+    assert found[0]["estimate"] is None or sum(r["estimate"] for r in found[:3]) == pytest.approx(1)

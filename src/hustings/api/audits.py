@@ -76,6 +76,8 @@ def read_sheets(data: Data, *, encoding: str = "utf-8") -> list[Sheet]:
 def _sheet(source: Source) -> Sheet:
     rows = Table.of([source]).frame()
     design = find_column(rows.columns, DESIGN)
+    if rows.is_empty():
+        raise HustingsError(f"{source.name!r} has a header but no rows. Give the coded sheet.")
     if not (design and find_column(rows.columns, KEY)) or rows[design].is_null().all():
         raise HustingsError(
             f"{source.name!r} is not an audit sheet: expected rows with {KEY!r} and {DESIGN!r}, found "
