@@ -2,15 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint constraints
+.PHONY: demo test test-local-llm lint constraints
 
 demo: .venv/.base
-	mkdir -p demo
 	$(BIN)/hustings predict clarity examples/exchanges.csv --format table
 	$(BIN)/hustings predict polarization examples/posts.csv --format table
+	$(BIN)/hustings predict clarity examples/transcript.txt -o demo/transcript.csv
+	$(BIN)/hustings predict polarization examples/posts.csv -o demo/posts.csv
+	$(BIN)/hustings report demo/transcript.csv -o demo/transcript.html
+	$(BIN)/hustings report demo/posts.csv -o demo/posts.html
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+# Run the judges against a real local LLM server. It downloads a small model.
+test-local-llm: .venv/.dev
+	$(INSTALL) . 'transformers[serving]'
+	$(BIN)/python tests/llm/with_local_server.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -27,6 +27,8 @@ def test_fit_predict_and_evaluate_on_the_command_line(cli, tmp_path):
     assert cli("fit", tmp_path / "stance.toml", "--train", *files, "-o", model, *body).code == 0
     assert cli("predict", model, files[0], "-o", out, *body).code == 0
     assert json.loads(cli("evaluate", out, "--json").out)["targets"]["stance"]["accuracy"] == 1
+    # The run record says where the text is.
+    assert hustings.sample(out, 5)["text"].is_in(rows["Body"].implode()).all()
 
 
 @pytest.mark.parametrize(

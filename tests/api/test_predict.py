@@ -88,6 +88,12 @@ def test_the_language_comes_from_a_column_the_option_the_file_or_the_text(folder
     assert hustings.predict(folder, tmp_path / "de.csv", lang="tr")["lang"].to_list() == ["pol", "tur"]
 
 
+def test_a_language_that_is_no_code_is_detected_instead(model, caplog):
+    predictions = model.predict([{"text": ENGLISH, "language": "Anglais"}])
+    assert predictions.select("lang", "note").row(0) == ("eng", "language detected")
+    assert "'Anglais'" in caplog.text
+
+
 def test_a_column_with_one_of_our_names_is_kept_under_another(model, caplog):
     predictions = model.predict([{"text": "fools", "lang": "en", "Note": "a", "note_input": "b", "source": "c"}])
     assert (

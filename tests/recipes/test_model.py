@@ -1,8 +1,11 @@
 import json
 import sys
+from pathlib import Path
 
+import polars as pl
 import pytest
 import toy
+from polars.testing import assert_frame_equal
 
 import hustings
 from hustings import HustingsError
@@ -79,3 +82,10 @@ def test_a_fitted_model_refuses_another_task(folder):
 def test_a_recipe_that_needs_fitting_says_so():
     with pytest.raises(HustingsError, match="fitted first"):
         hustings.load("lexical")
+
+
+def test_a_model_saved_in_format_1_still_gives_its_scores(monkeypatch):
+    # Never regenerate this folder: it stands for the models that users have saved.
+    monkeypatch.chdir(Path(__file__).parent / "format-1")
+    expected = pl.read_csv("expected.csv", schema_overrides={"note": pl.String})
+    assert_frame_equal(hustings.load("model").predict(expected.select("text", "language")), expected, abs_tol=1e-4)

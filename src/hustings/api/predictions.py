@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +88,11 @@ def open_predictions(
     files = [file for path in paths_in(data) or () for file in files_in(path)]
     records = [record for file in files if (record := _read_record(record_path(file)))]
     known = read_task(task) if task else read_task(records[0]["recipe"]) if records else None
+    if known and records:
+        # Where `predict` was told to find a field, it still is.
+        used = records[0].get("reading", {}).get("columns", {})
+        kept = {field: name for field, name in used.items() if field in (*known.fields, ID) and not name.isdecimal()}
+        options = replace(options, columns={**kept, **options.columns})
     tasks = [known] if known else built_in
     expected = [prediction_column(name) for one in tasks for name in one.targets]
     expected += ["note", *(name for one in tasks for name in one.targets if bare)]

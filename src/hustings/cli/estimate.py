@@ -10,7 +10,6 @@ import typer
 import hustings
 from hustings.cli import options
 from hustings.cli.columns import columns
-from hustings.cli.sample import AuditEncoding
 from hustings.core.progress import log
 from hustings.core.terminal import printable
 
@@ -38,7 +37,7 @@ def estimate(
     task: options.Task = None,
     column: options.Column = None,
     encoding: options.Encoding = "utf-8",
-    audit_encoding: AuditEncoding = "utf-8",
+    audit_encoding: options.AuditEncoding = "utf-8",
     input_format: options.InputFormat = None,
     sheet: options.Sheet = None,
 ) -> None:

@@ -42,6 +42,7 @@ Column = Annotated[
 ]
 Lang = Annotated[str | None, _option("--lang", "CODE", "The language of rows that give none, as in en or eng.")]
 Encoding = Annotated[str, _option("--encoding", "NAME", "The encoding of text files, if it is not UTF-8.")]
+AuditEncoding = Annotated[str, _option("--audit-encoding", "NAME", "The encoding of coded CSV sheets, if not UTF-8.")]
 InputFormat = Annotated[str | None, _option("--input-format", "FORMAT", "How to read input, whatever its extension.")]
 Sheet = Annotated[str | None, _option("--sheet", "NAME", "The sheet to read in a workbook.")]
 NoHeader = Annotated[bool, typer.Option("--no-header", help="There is no header row; columns are named 1, 2, 3...")]

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from hustings.cli import options
-from hustings.cli.sample import AuditEncoding
 
 
 def report(
@@ -24,7 +23,7 @@ def report(
     task: options.Task = None,
     column: options.Column = None,
     encoding: options.Encoding = "utf-8",
-    audit_encoding: AuditEncoding = "utf-8",
+    audit_encoding: options.AuditEncoding = "utf-8",
     input_format: options.InputFormat = None,
     sheet: options.Sheet = None,
 ) -> None:

@@ -8,8 +8,6 @@ import typer
 import hustings
 from hustings.cli import options
 
-AuditEncoding = Annotated[str, typer.Option(metavar="NAME", help="The encoding of coded CSV sheets, if not UTF-8.")]
-
 
 def sample(
     predictions: Annotated[list[Path], typer.Argument(help="The output of `predict`.")],
@@ -33,7 +31,7 @@ def sample(
     task: options.Task = None,
     column: options.Column = None,
     encoding: options.Encoding = "utf-8",
-    audit_encoding: AuditEncoding = "utf-8",
+    audit_encoding: options.AuditEncoding = "utf-8",
     input_format: options.InputFormat = None,
     sheet: options.Sheet = None,
 ) -> None:

@@ -10,7 +10,7 @@ from hustings.core.errors import HustingsError, listing, suggest
 from hustings.core.names import slug
 from hustings.core.progress import log
 from hustings.core.task import GROUP, LANG, Task
-from hustings.tables.languages import UNDETERMINED, detect, language_of_file, required_code
+from hustings.tables.languages import UNDETERMINED, detect, language_code, language_of_file, required_code
 from hustings.tables.reading import Data, Table, read_table
 from hustings.tables.records import as_text
 from hustings.tables.source import ReadOptions, Source
@@ -105,7 +105,8 @@ def task_chunks(task: Task, table: Table, options: ReadOptions, *, labelled: boo
             if task.multilingual:
                 if source.name not in file_languages:
                     file_languages[source.name] = _language_of(task, source, rows, options)
-                rows = _with_languages(task, rows, source, default=file_languages[source.name])
+                    _name_unknown_languages(source, rows)
+                rows = _with_languages(task, rows, default=file_languages[source.name])
             yield Chunk(source, given, rows)
 
     return chunks()
@@ -148,9 +149,13 @@ def _language_of(task: Task, source: Source, rows: pl.DataFrame, options: ReadOp
     return code
 
 
-def _with_languages(task: Task, rows: pl.DataFrame, source: Source, *, default: str | None) -> pl.DataFrame:
-    where = f"in the language column of {source.name!r}"
-    codes = {spelling: required_code(spelling, where) for spelling in rows[LANG].drop_nulls().unique()}
+def _name_unknown_languages(source: Source, rows: pl.DataFrame) -> None:
+    if unknown := [name for name in rows[LANG].drop_nulls().unique(maintain_order=True) if not language_code(name)]:
+        log.warning(f"In {source.name!r}, what is no language code counts as blank: {listing(unknown, most=3)}.")
+
+
+def _with_languages(task: Task, rows: pl.DataFrame, *, default: str | None) -> pl.DataFrame:
+    codes = {spelling: language_code(spelling) or UNDETERMINED for spelling in rows[LANG].drop_nulls().unique()}
     languages = rows[LANG].replace(codes).replace(UNDETERMINED, None)
     if default:
         languages = languages.fill_null(default)
