@@ -1,10 +1,12 @@
 """`predict` with judges, from the command line to a scripted service and back."""
 
 import json
+import signal
 import subprocess
 import sys
 import threading
 import tracemalloc
+from functools import partial
 
 import polars as pl
 import pytest
@@ -70,7 +72,8 @@ def test_a_bad_key_stops_with_its_cause_and_leaves_no_output(server, cli, tmp_pa
     assert "refused the key (HTTP 401: 'Incorrect key')" in done.err
 
 
-def test_a_run_killed_half_way_finishes_with_only_the_missing_calls(server, cli, tmp_path):
+@pytest.mark.parametrize("how", ["SIGKILL", "SIGINT"])
+def test_a_run_killed_half_way_finishes_with_only_the_missing_calls(server, cli, tmp_path, how):
     scripted_rows(*["a=Dodging"] * 12).write_csv(tmp_path / "rows.csv")
     command = ["predict", "judge", str(tmp_path / "rows.csv"), "--concurrency", "1", *options(server, "a")]
     half_way, killed = threading.Event(), threading.Event()
@@ -82,9 +85,12 @@ def test_a_run_killed_half_way_finishes_with_only_the_missing_calls(server, cli,
         return as_the_row_says(call)
 
     server.script = script
-    with subprocess.Popen([sys.executable, "-m", "hustings", *command]) as process:
+    # A test run in the background would pass on that it ignores Ctrl-C.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([sys.executable, "-m", "hustings", *command], preexec_fn=heeding) as process:
         half_way.wait(60)
-        process.kill()
+        process.send_signal(getattr(signal, how))
+        assert process.wait(30) != 0
     killed.set()
     assert cli(*command).rows["pred_evasion"].to_list() == ["Dodging"] * 12
     assert [call.field("question") for call in server.calls[7:]] == [f"Question {n}?" for n in range(6, 12)]

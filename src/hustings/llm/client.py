@@ -9,7 +9,7 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, TypeVar
@@ -84,7 +84,10 @@ class Client:
         with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
             task = loop.create_task(self._map(work, items))
             try:
-                return thread.submit(loop.run_until_complete, task).result()
+                running = thread.submit(loop.run_until_complete, task)
+                while not running.done():
+                    wait([running], timeout=0.1)  # Once Polars is loaded, Ctrl-C does not end an endless wait.
+                return running.result()
             finally:
                 loop.call_soon_threadsafe(task.cancel)
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import httpx2
 import openai
 import stamina
 
@@ -31,19 +32,13 @@ class Connection:
         self._service, self._usage, self._health = usage.service, usage, health
         self._interval = 60 / rpm if rpm else 0.0
         self._key = self._service.key()
-        http = openai.DefaultAsyncHttpxClient(
-            follow_redirects=False, trust_env=not self._service.is_local, event_hooks={"request": [self._sign]}
-        )
-        self._sdk = openai.AsyncOpenAI(
-            base_url=self._service.provider.base_url,
-            api_key="unused",
-            max_retries=0,
-            timeout=openai.Timeout(timeout, connect=10),
-            http_client=http,
-        )
+        self._timeout, self._tls = timeout, httpx2.create_ssl_context()
+        self._turn = asyncio.Lock()
+        self._idle: list[openai.AsyncOpenAI] = []
 
     async def close(self) -> None:
-        await self._sdk.close()
+        for sdk in self._idle:
+            await sdk.close()
 
     async def call(self, request: Request, *, check: Callable[[], None]) -> Reply:
         """`check` raises if the run has stopped while this call was waiting."""
@@ -81,21 +76,40 @@ class Connection:
             raise Transient(reason) from None
 
     async def _send(self, request: Request) -> Reply:
+        # An SDK client for each call in flight, since a shared pool scans all its connections twice a call.
+        sdk = self._idle.pop() if self._idle else self._new_sdk()
         try:
-            body = await self._sdk.post("/chat/completions", body=request.body, cast_to=bytes)
+            body = await sdk.post("/chat/completions", body=request.body, cast_to=bytes)
         except openai.APIStatusError as error:
             status, text, headers = error.status_code, error.response.text, error.response.headers
         else:
             self._health.answered = True
             return read_reply(self._without_key(body.decode(errors="replace")), request)
+        finally:
+            self._idle.append(sdk)
         return read_fault(status, self._without_key(text), headers, self._service, answered=self._health.answered)
 
+    def _new_sdk(self) -> openai.AsyncOpenAI:
+        hooks = {"request": [self._sign]}
+        return openai.AsyncOpenAI(
+            base_url=self._service.provider.base_url,
+            api_key="unused",
+            max_retries=0,
+            timeout=openai.Timeout(self._timeout, connect=10),
+            http_client=openai.DefaultAsyncHttpxClient(
+                verify=self._tls, follow_redirects=False, trust_env=not self._service.is_local, event_hooks=hooks
+            ),
+        )
+
     async def _wait_for_turn(self, check: Callable[[], None]) -> None:
-        while (wait := max(self._health.next_call, self._health.paused_until) - time.monotonic()) > 0:
+        async with self._turn:
+            # One call starts at a time. In lockstep, each would wait at every stage for all the others.
+            await asyncio.sleep(0)
+            while (wait := max(self._health.next_call, self._health.paused_until) - time.monotonic()) > 0:
+                check()
+                await asyncio.sleep(min(wait, 1))
             check()
-            await asyncio.sleep(min(wait, 1))
-        check()
-        self._health.next_call = time.monotonic() + self._interval
+            self._health.next_call = time.monotonic() + self._interval
 
     async def _sign(self, request: Any) -> None:
         kept = _HEADERS | _OPENAI_HEADERS if self._service.provider == PROVIDERS["openai"] else _HEADERS

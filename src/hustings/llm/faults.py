@@ -14,10 +14,10 @@ from hustings.llm.services import Service
 LONGEST_WAIT = 300
 
 _SPENT = r"insufficient_quota|per.?day|daily|credit|spending limit"
-_POLICY = r"content.?(filter|policy|management)|usage (polic|guideline)|safety|moderat|flagged|prohibited|violat"
+_POLICY = r"content.?(filter|policy|management)|usage (polic|guideline)|safety|moderat|flagged|prohibited|violates"
 _TOO_LONG = r"context.?(length|size|window)|too long|too many tokens|input token count|maximum prompt length"
 _KEY = r"api.?key|authenticat|unauthori[sz]ed|permission"
-_SETTING = r"param|unsupported|not support|unrecognized|unexpected|temperature|effort|max_\w*tokens|thinking|top_[pk]"
+_SETTING = r"parameter|unsupported|not support|unrecognized|unknown name|temperature|effort|max_\w*tokens|thinking|top_"
 _MODEL = r"\bmodel"
 
 
@@ -65,7 +65,9 @@ def _message(body: str) -> str:
     except (ValueError, RecursionError):
         return body.strip()
     while found and isinstance(found, dict | list):
-        keys = [key for key in ("message", "error", "detail") if key in found] if isinstance(found, dict) else [0]
+        keys: list[Any] = (
+            [key for key in ("message", "error", "detail") if key in found] if isinstance(found, dict) else [0]
+        )
         if not keys:
             break
         found = found[keys[0]]

@@ -70,7 +70,7 @@ def pairs(study: Study) -> pl.DataFrame:
     rows = []
     for (voter, first), (block, second) in permutations(zip(study.judges, study.scores(), strict=True), 2):
         vote = Vote(own.task, settings.model_copy(update={"gate": settings.gate or Gate()}), [voter, block])
-        limit = vote.gate and vote.gate.threshold_of(reply_lengths(second))
+        limit = vote.gate.threshold_of(reply_lengths(second)) if vote.gate else None
         gated = study.measures(_labels(study, vote, [first, second], limit))["macro_f1"]
         rows.append(
             {"voter": " ".join(who(voter).values()), "block": " ".join(who(block).values())}

@@ -157,10 +157,8 @@ class Debate(Ensemble[DebateSettings]):
         """The votes if the debate had ended after this many rounds, the opening one included."""
         positions, by_round = debate.positions[rounds - 1], self.settings.round_weights or (1.0,)
         counts = [counted(self.task, turns) for turns in debate.samples[:rounds]]
-        every = {
-            name: sum(by_round[min(i, len(by_round) - 1)] * self._weights @ one[name] for i, one in enumerate(counts))
-            for name in self.task.targets
-        }
+        factors = np.take(by_round, np.arange(rounds), mode="clip")
+        every = {name: factors @ [self._weights @ one[name] for one in counts] for name in self.task.targets}
         if self.settings.round_weights and not self._agree(positions):
             return every
         last = {name: self._weights @ votes for name, votes in one_hot(self.task, positions).items()}

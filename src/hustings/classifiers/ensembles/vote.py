@@ -98,7 +98,8 @@ class Vote(Polling[VoteSettings]):
             skips = skips and not (self.run_wide if self.gate else member.run_wide)
             polls = consult(member, polls, self._still_open if skips else None)
         if self.gate is None or self.gate.threshold is not None:
-            yield from ((poll.chunk, self.combine(poll.scores, self.gate and self.gate.threshold)) for poll in polls)
+            fixed = self.gate.threshold if self.gate else None
+            yield from ((poll.chunk, self.combine(poll.scores, fixed)) for poll in polls)
             return
         with spooled(polls) as again:
             lengths = np.concatenate([[], *(reply_lengths(poll.scores[1]) for poll in again())])
