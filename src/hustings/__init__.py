@@ -34,6 +34,7 @@ __all__ = [
     "recipes",
     "report",
     "sample",
+    "search",
 ]
 
 

@@ -4,7 +4,6 @@ import toy
 from scripted import completion, in_turn, scripted_rows, serving
 
 import hustings
-from hustings import HustingsError
 from hustings.analysis.folds import groups
 from hustings.augment.paraphrase import ParaphraseSettings, keeps_shape
 from hustings.recipes.recipe import read_task
@@ -71,7 +70,11 @@ def test_a_shortfall_is_reported(server, caplog):
     assert "Kept 0 of the 1 paraphrases" in caplog.text
 
 
-def test_a_task_with_nowhere_to_keep_the_fold_is_refused_before_any_call(server):
-    with pytest.raises(HustingsError, match=r"columns\.group"):
-        hustings.augment("clac-paraphrase", toy.stance_rows(), task=toy.STANCE, llm=server.llm("a"))
-    assert not server.calls
+def test_a_task_that_names_no_group_column_keeps_the_fold_in_fold_group(server):
+    server.script = lambda call: "quite other words"
+    rows = pl.DataFrame(
+        {"text": ["a fine plan", "a good road", "an awful tax"], "stance": ["favour", "favour", "against"]}
+    )
+    made = hustings.augment("clac-paraphrase", rows, task=toy.STANCE, set={"label": "against"}, llm=server.llm("a"))
+    task = read_task(toy.STANCE)
+    assert groups(task, labelled_rows(task, made, ReadOptions())).to_list()[2:] == ["an awful tax"] * 2

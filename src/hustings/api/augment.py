@@ -71,13 +71,7 @@ def _fields(task: Task, table: Table, options: ReadOptions) -> dict[str, str]:
     first, *others = (field_columns(task, source, options.columns) for source in table.sources)
     if any(other.get(field) != first.get(field) for other in others for field in (*task.inputs, GROUP)):
         raise HustingsError("The files have different columns for their texts or groups. Augment one at a time.")
-    group = first.get(GROUP) or next(iter(names_of(task, GROUP)), None)
-    if group is None:
-        raise HustingsError(
-            "A new row must stay in its source's fold, but the task names no column for groups. Add "
-            'columns.group = ["origin"] to the task, here and when you fit; `augment` fills that column.'
-        )
-    return first | {GROUP: group}
+    return {GROUP: names_of(task, GROUP)[0]} | first
 
 
 def _appended(given: pl.DataFrame, made: pl.DataFrame, fields: Mapping[str, str], kind: str) -> pl.DataFrame:

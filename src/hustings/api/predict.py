@@ -61,6 +61,8 @@ def predict(
     Judges need `llm`, and take `price`, `max_cost`, `concurrency`, `rpm`, `timeout` and `replies`; `train` holds their
     few-shot examples. `dry_run` makes no call and no output, and returns the first prompt, calls, tokens and cost.
     """
+    if isinstance(model, Model) and (task or set):
+        raise HustingsError("A loaded model keeps its task and settings. Give `task` or `set` to `hustings.load`.")
     stored = model.stored if isinstance(model, Model) else StoredModel.open(model, task=task, overrides=set)
     client = connect(stored, LlmOptions.take(reading), "dry" if dry_run else "live")
     options = ReadOptions(columns or {}, **reading)

@@ -14,7 +14,19 @@ from hustings.core.progress import log
 from hustings.core.terminal import printable
 
 # Each is a function in the module of its name.
-COMMANDS = ("predict", "exchanges", "report", "sample", "estimate", "evaluate", "fit", "analyze", "augment", "recipes")
+COMMANDS = (
+    "predict",
+    "exchanges",
+    "report",
+    "sample",
+    "estimate",
+    "evaluate",
+    "fit",
+    "search",
+    "analyze",
+    "augment",
+    "recipes",
+)
 
 app = typer.Typer(
     help="Measure political talk: did the speaker answer the question, and is this post polarizing?",

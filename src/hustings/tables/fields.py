@@ -19,7 +19,7 @@ ID = "id"
 DETECTED = "_detected"
 """True in a row whose language was detected."""
 
-_USUAL_NAMES = {LANG: ("language",), ID: ()}
+_USUAL_NAMES = {LANG: ("language",), GROUP: ("fold_group",)}
 
 
 @dataclass(frozen=True)

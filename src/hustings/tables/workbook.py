@@ -1,5 +1,6 @@
 """Reading and writing xlsx."""
 
+import logging
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,8 @@ _EXACT_BELOW = 10**15
 def open_workbook(path: Path, name: str, options: ReadOptions, expected: Collection[str]) -> Source:
     import fastexcel
 
+    # It warns of every empty column.
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)
     check_archive(path)
     try:
         book = fastexcel.read_excel(path)
