@@ -27,6 +27,7 @@ EXAMPLES = {
     # All rows are passed on, since which are the least certain does depend on the neighbours.
     "cascade": lambda request: {"kind": "cascade", "share": 1, "members": [LEXICAL, JUDGE]},
     "debate": lambda request: {"kind": "debate", "agents": 2, "members": [JUDGE]},
+    "by_language": lambda request: {"kind": "by_language", "languages": [["en"], []], "members": [LEXICAL] * 2},
     "model": lambda request: {"kind": "model", "model": lexical_folder(request)},
 }
 WITH_A_JUDGE = ("judge", "vote", "cascade", "debate")

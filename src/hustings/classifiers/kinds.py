@@ -17,6 +17,7 @@ KINDS = {
     "vote": "classifiers.ensembles.vote:Vote",
     "cascade": "classifiers.ensembles.cascade:Cascade",
     "debate": "classifiers.ensembles.debate:Debate",
+    "by_language": "classifiers.ensembles.by_language:ByLanguage",
     "model": "recipes.member:Fitted",
 }
 
@@ -30,6 +31,8 @@ def build(task: Task, settings: Mapping[str, Any], *, where: str = "classifier")
             f"{suggest(str(kind), KINDS)}"
         )
     classifier = resolve_name(f"hustings.{KINDS[kind]}")
+    if settings.get("targets") == "coarse":  # Unlike a list of names, it suits any task.
+        settings = {**settings, "targets": task.coarse_targets}
     parsed = classifier.settings_type.parse(settings, where=where)
     if not hasattr(parsed, "members"):
         return classifier(task, parsed)

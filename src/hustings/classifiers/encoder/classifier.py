@@ -1,6 +1,7 @@
 """The `encoder` kind. Torch is imported only when a network is needed."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -99,6 +100,13 @@ class Encoder(Classifier[EncoderSettings]):
                 f"fitted, so its weights, the {'backbone' if same_tokens else 'tokenizer'} {self.backbone.name!r} or "
                 "a library has changed. Install the versions that its manifest lists, or fit it again."
             )
+
+    def release(self) -> None:
+        """Free the weights and the tokenizer, until the next `fit` or `load`."""
+        for name in ("_weights", "_network", "tokenizer"):
+            vars(self).pop(name, None)
+        if "backbone" in vars(self):
+            self.backbone = replace(self.backbone)
 
     def _score(self, rows: pl.DataFrame) -> Scores:
         tokens = self.tokens(rows)
