@@ -34,3 +34,20 @@ def hold_out(task: Task, rows: pl.DataFrame, share: float, *, seed: int) -> tupl
     before = pl.col("size").cum_sum() - pl.col("size")
     held = group.is_in(sizes.filter(before < share * len(rows))["name"].implode())
     return rows.filter(~held), rows.filter(held)
+
+
+def fold_numbers(task: Task, rows: pl.DataFrame, count: int, *, seed: int) -> pl.Series:
+    """Each row's fold. Whole groups go, the largest first, to the fold with the fewest rows."""
+    group = groups(task, rows)
+    sizes = group.alias("name").value_counts(name="size")
+    if len(sizes) < count:
+        raise HustingsError(
+            f"Expected at least {count} groups of rows, one for each fold, but found {len(sizes)}. Add rows, or use "
+            "fewer folds."
+        )
+    sizes = sizes.with_columns(key=shuffle_key(sizes["name"], seed)).sort("size", "key", "name", descending=True)
+    filled, fold_of = [0] * count, {}
+    for name, size, _ in sizes.iter_rows():
+        fold_of[name] = filled.index(min(filled))
+        filled[fold_of[name]] += size
+    return group.replace_strict(fold_of, return_dtype=pl.Int64)

@@ -45,41 +45,51 @@ def fit(
     a judge.
     """
     stored = StoredModel.from_recipe(recipe, task=task, overrides=set)
-    folder = None if output is None else Path(output).expanduser()
-    if folder:
-        check_destination(folder)
+    if stored.recipe.search:
+        raise HustingsError(f"{stored.name!r} lists settings to choose among. Run it with `hustings search`.")
+    folder = model_destination(output)
     judging = LlmOptions.take(reading)
-    options = ReadOptions(columns or {}, **reading)
-    train_rows = _usable(stored.classifier.task, train, options, "training")
-    dev_rows = None if dev is None else _usable(stored.classifier.task, dev, options, "dev")
-    stored = _without_unlabelled_targets(stored, train_rows)
-    classifier = stored.classifier
-    classifier.check()
+    options, given = ReadOptions(columns or {}, **reading), stored.classifier.task
+    train_rows = usable_rows(given, labelled_rows(given, train, options), "training")
+    dev_rows = None if dev is None else usable_rows(given, labelled_rows(given, dev, options), "dev")
+    stored = without_unlabelled_targets(stored, train_rows)
+    stored.classifier.check()
 
     workspace = Workspace()
     with connect(stored, judging) if judging.llm else nullcontext():
-        classifier.fit(train_rows, dev_rows, workspace)
-    collapsed = has_collapsed(classifier, train_rows)
-    if collapsed:
-        log.warning(
-            "The model collapsed: it predicts one class for every row. Try more epochs or another learning rate."
-        )
-    stored.fitting = Fitting(
-        rows=len(train_rows),
-        dev_rows=0 if dev_rows is None else len(dev_rows),
-        collapsed=collapsed,
-        familiarity=Familiarity.of(classifier.task, train_rows),
-    )
-    if folder:
-        stored.save(folder)
-        log.info(f"Fitted on {len(train_rows):,} rows, and saved in {str(folder)!r}.")
+        stored.classifier.fit(train_rows, dev_rows, workspace)
+    finish_fit(stored, train_rows, dev_rows, folder)
     if not keep_cache:
         workspace.clear()
     return Model(stored)
 
 
-def _usable(task: Task, data: Data, options: ReadOptions, role: str) -> pl.DataFrame:
-    rows = labelled_rows(task, data, options)
+def model_destination(output: str | os.PathLike[str] | None) -> Path | None:
+    folder = None if output is None else Path(output).expanduser()
+    if folder:
+        check_destination(folder)
+    return folder
+
+
+def finish_fit(stored: StoredModel, train: pl.DataFrame, dev: pl.DataFrame | None, folder: Path | None) -> None:
+    """Record how the model was fitted, and save it if there is a folder."""
+    collapsed = has_collapsed(stored.classifier, train)
+    if collapsed:
+        log.warning(
+            "The model collapsed: it predicts one class for every row. Try more epochs or another learning rate."
+        )
+    stored.fitting = Fitting(
+        rows=len(train),
+        dev_rows=0 if dev is None else len(dev),
+        collapsed=collapsed,
+        familiarity=Familiarity.of(stored.classifier.task, train),
+    )
+    if folder:
+        stored.save(folder)
+        log.info(f"Fitted on {len(train):,} rows, and saved in {str(folder)!r}.")
+
+
+def usable_rows(task: Task, rows: pl.DataFrame, role: str) -> pl.DataFrame:
     usable = rows.filter(
         Classifier.empty_note(task).is_null(), pl.any_horizontal(pl.col(list(task.targets)).is_not_null())
     )
@@ -90,7 +100,7 @@ def _usable(task: Task, data: Data, options: ReadOptions, role: str) -> pl.DataF
     return usable
 
 
-def _without_unlabelled_targets(stored: StoredModel, rows: pl.DataFrame) -> StoredModel:
+def without_unlabelled_targets(stored: StoredModel, rows: pl.DataFrame) -> StoredModel:
     """A target that no row has a label for cannot be learnt, so the model does not predict it."""
     task = stored.classifier.task
     found = {name: np.unique(codes[codes != UNKNOWN]) for name, codes in task.gold(rows).items()}

@@ -31,6 +31,8 @@ class Recipe(Settings):
     task: Task
     classifier: dict[str, Any]
     """Checked by the kind that it names."""
+    search: dict[str, Any] = {}
+    """What `search` varies in the classifier, and how it chooses. Checked by that command."""
 
     @field_validator("task", mode="before")
     @classmethod

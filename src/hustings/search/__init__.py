@@ -1,0 +1,1 @@
+"""Choosing a model: stages of options, their trials and the ledger."""

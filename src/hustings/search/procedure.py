@@ -1,0 +1,106 @@
+"""A whole search: one contest, or one in each language, and then the fit of what won."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from hustings.classifiers.kinds import build
+from hustings.core.classifier import Classifier
+from hustings.core.errors import HustingsError, listing
+from hustings.core.task import LANG
+from hustings.search.contest import Contest
+from hustings.search.findings import Findings
+from hustings.search.setups import Setup
+from hustings.search.splits import Split, originals, splits_of
+from hustings.search.trials import Trials
+from hustings.tables.languages import UNDETERMINED, language_code
+
+
+def find_best(
+    trials: Trials, candidates: Sequence[Setup], train: pl.DataFrame, dev: pl.DataFrame | None, findings: Findings
+) -> Setup:
+    """Everything that can be checked is checked before the first trial."""
+    task, search = trials.task, trials.search
+    candidates = [setup.seeded(task, search.seeds[0] if search.seeds else None) for setup in candidates]
+    if search.held_out == "dev" and dev is None:
+        findings.notice(f"With no --dev, the choices are made on {search.holdout:.0%} of the rows, in whole groups.")
+    routed = search.per_language and task.multilingual
+    if routed:
+        contests = _in_each_language(trials, candidates, train, dev, findings)
+    else:
+        only = language_code(task.languages[0]) if len(task.languages) == 1 else None
+        contests = [Contest(trials, _for(only, candidates), _splits(trials, candidates, train, dev), findings, None)]
+    if not (contests := [contest for contest in contests if contest.candidates]):
+        raise HustingsError("No candidate has rows to be tried on. Add rows, or a candidate with no `languages`.")
+    trials.check([setups for contest in contests for setups in contest.setups()])
+
+    winners = {contest.language: winner for contest in contests if (winner := contest.winner())}
+    if not winners:
+        reasons = dict.fromkeys(row["note"] for row in findings.options)
+        raise HustingsError(
+            f"No candidate learnt the task, so no model was made. Add rows, or try other settings. The trials: "
+            f"{'; '.join(reasons)}"
+        )
+    if not routed:
+        return winners[None]
+    if lost := [contest.language for contest in contests if contest.language not in winners]:
+        findings.notice(f"No candidate learnt {listing(lost, most=40)}, so that has no model of its own.")
+    generalist = [setup for setup in candidates if not setup.languages][:1]
+    languages = [[code] for code in winners] + [[] for _ in generalist]
+    return Setup.ensemble("by language", [*winners.values(), *generalist], kind="by_language", languages=languages)
+
+
+def _for(language: str | None, candidates: Sequence[Setup]) -> list[Setup]:
+    return [setup for setup in candidates if not setup.languages or language in setup.languages]
+
+
+def _in_each_language(
+    trials: Trials, candidates: Sequence[Setup], train: pl.DataFrame, dev: pl.DataFrame | None, findings: Findings
+) -> list[Contest]:
+    contests = []
+    for code in sorted(set(originals(train)[LANG]) - {UNDETERMINED}):
+        own = pl.col(LANG) == code
+        own_dev = None if dev is None else dev.filter(own)
+        if trials.search.held_out == "dev" and own_dev is not None and originals(own_dev).is_empty():
+            findings.notice(f"No dev row is in {code}, so its choices are made on rows held out of its training rows.")
+        try:
+            splits = _splits(trials, candidates, train.filter(own), own_dev)
+        except HustingsError as error:
+            findings.notice(f"{code} gets no model of its own. {error}")
+            continue
+        contests.append(Contest(trials, _for(code, candidates), splits, findings, code))
+    return contests
+
+
+def _splits(trials: Trials, candidates: Sequence[Setup], train: pl.DataFrame, dev: pl.DataFrame | None) -> list[Split]:
+    if originals(train).is_empty():
+        raise HustingsError("Every training row is a paraphrase or a translation. Give the original rows too.")
+    splits = splits_of(trials.task, train, dev, trials.search)
+    for name in build(trials.task, candidates[0].settings).task.coarse_targets:
+        held = pl.concat([split.held for split in splits])
+        for role, rows in (("held-out", held), *(("training", originals(split.train)) for split in splits)):
+            if rows[name].drop_nulls().n_unique() < 2:
+                raise HustingsError(
+                    f"Expected two or more labels of {name!r} in the {role} rows of each trial, but found "
+                    f"{listing(rows[name].drop_nulls().unique())}. Add rows with the others, in several groups."
+                )
+    return splits
+
+
+def fit_as_tried(
+    trials: Trials, classifier: Classifier[Any], setup: Setup, train: pl.DataFrame, dev: pl.DataFrame | None
+) -> None:
+    """Fit `classifier`, which was built from `setup`. Each member gets the kind of rows that it won with."""
+    parts = [(classifier, setup)]
+    for part, own in parts:
+        parts += zip(part.members, own.members, strict=False)
+        trials.connect(part, own)
+        # An ensemble hands all its members the same rows, so each is narrowed to its own for this one fit.
+        vars(part)["fit"] = partial(own.fit, part.fit)
+    try:
+        classifier.fit(train, dev, trials.workspace)
+    finally:
+        for part, _ in parts:
+            del vars(part)["fit"]
