@@ -59,7 +59,7 @@ class Backbone:
                 raise OSError("it has no tokenizer that the `tokenizers` library can run.")
             return tokenizer
 
-        return self._load(load, "tokenizer")
+        return self.load(load, "tokenizer")
 
     def longest_input(self) -> int:
         config = self.config()
@@ -70,13 +70,13 @@ class Backbone:
     def config(self) -> Any:
         from transformers import AutoConfig
 
-        return self._load(AutoConfig.from_pretrained, "configuration")
+        return self.load(AutoConfig.from_pretrained, "configuration")
 
     def model(self, config: Any) -> Any:
         import torch
         from transformers import AutoModel
 
-        model, report = self._load(
+        model, report = self.load(
             AutoModel.from_pretrained, "weights", config=config, dtype=torch.float32, output_loading_info=True
         )
         if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
@@ -88,7 +88,7 @@ class Backbone:
             model.pooler = None
         return model
 
-    def _load(self, load: Callable[..., Any], what: str, **options: Any) -> Any:
+    def load(self, load: Callable[..., Any], what: str, **options: Any) -> Any:
         """From the hub's cache if it is there, so that a downloaded model uses no network."""
         from transformers.utils import logging
 

@@ -56,11 +56,24 @@ class Encoder(Classifier[EncoderSettings]):
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        tail = round(self.settings.tail * self.max_length) if self.settings.truncation == "head-tail" else 0
-        return Tokenizer(self.backbone.tokenizer, sides=len(self.task.inputs), max_length=self.max_length, tail=tail)
+        settings, sides = self.settings, examples.order(self.task, self.settings)
+        on_question = settings.global_attention == "question"
+        if on_question and not hasattr(self.backbone.config(), "attention_window"):
+            raise HustingsError(
+                f'global_attention = "question" needs a Longformer, and {self.backbone.name!r} is not one. Remove it.'
+            )
+        return Tokenizer(
+            self.backbone.tokenizer,
+            sides=len(sides),
+            max_length=self.max_length,
+            tail=round(settings.tail * self.max_length) if settings.truncation == "head-tail" else 0,
+            answer=sides.index(self.task.inputs[-1]),
+            focus=[at for at, field in enumerate(sides) if on_question and field in self.task.inputs[:-1]],
+            windows=settings.windows,
+        )
 
     def check(self) -> None:
-        self.tokenizer(*[_PROBES] * len(self.task.inputs))
+        self.tokenizer(*[_PROBES] * self.tokenizer.sides)
 
     def fit(self, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> None:
         import torch
@@ -112,7 +125,7 @@ class Encoder(Classifier[EncoderSettings]):
         tokens = self.tokens(rows)
         scores = self.scores_from(self._logits(tokens), rows)
         scores = scores.noting(f"cut to fit {self.max_length} tokens" if row.cut else "" for row in tokens)
-        if self.settings.input == "enriched":
+        if examples.reads_context(self.task, self.settings):
             blank = rows.select(self.task.text(str(self.task.context)) == "").to_series()
             scores = scores.noting(f"no {self.task.context}" if lacking else "" for lacking in blank)
         return scores
@@ -162,6 +175,6 @@ class Encoder(Classifier[EncoderSettings]):
         return self.run(lambda part: self._network(Batch.of(part, padding=padding, device=device.name)), tokens, device)
 
     def _probe(self, texts: list[str]) -> dict[str, Any]:
-        tokens = self.tokenizer(*[texts] * len(self.task.inputs))
+        tokens = self.tokenizer(*[texts] * self.tokenizer.sides)
         logits = self._logits(tokens).round(4).tolist()
         return {"texts": texts, "tokens": [row.ids.tolist() for row in tokens], "logits": logits}

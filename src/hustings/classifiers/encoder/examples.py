@@ -12,14 +12,31 @@ from hustings.core.task import LANG, Task
 _WORDS_TO_HAVE_A_SUBJECT = 25
 
 
+def order(task: Task, settings: EncoderSettings) -> list[str]:
+    """The field on each side of the encoder's input. On any task, a role stands for its field, if there is one."""
+    roles = {
+        "context": task.context,
+        "question": task.inputs[0] if task.inputs[1:] else None,
+        "answer": task.inputs[-1],
+    }
+    known = roles | {field: field for field in task.fields}
+    if strays := [name for name in settings.order if name not in known]:
+        raise HustingsError(f"`order` names {listing(strays)}, but expected any of {listing(known)}.")
+    return [field for name in settings.order or task.inputs if (field := known[name])]
+
+
+def reads_context(task: Task, settings: EncoderSettings) -> bool:
+    return task.context is not None and (settings.input != "atomic" or task.context in order(task, settings))
+
+
 def texts(task: Task, rows: pl.DataFrame, settings: EncoderSettings) -> list[list[str]]:
     """One list of texts for each side of the encoder's input."""
 
     def text(field: str) -> pl.Expr:
         return task.text(field) if settings.tidy else pl.col(field).fill_null("")
 
-    sides = [text(field) for field in task.inputs]
-    if settings.input == "enriched" and task.context:
+    sides = [text(field) for field in order(task, settings)]
+    if settings.input != "atomic" and task.context:
         context = text(task.context).replace("", None).fill_null(sides[0])
         sides[0] = pl.lit(f"Target {task.inputs[0]}: ") + sides[0] + pl.lit("\nIn context: ") + context
     return [rows.select(side).to_series().to_list() for side in sides]
@@ -28,6 +45,13 @@ def texts(task: Task, rows: pl.DataFrame, settings: EncoderSettings) -> list[lis
 def check_task(task: Task, settings: EncoderSettings) -> None:
     if settings.input == "enriched" and not task.context:
         raise HustingsError('input = "enriched" needs a task with a `context` field. Add one, or use "atomic".')
+    if settings.order and settings.input != "atomic":
+        raise HustingsError('`order` places the context itself, so it needs input = "atomic".')
+    sides = order(task, settings)
+    if sides.count(task.inputs[-1]) != 1 or task.inputs[0] not in sides:
+        raise HustingsError(
+            f"`order` must have each of {listing(task.inputs)}, and the last only once, but it has {listing(sides)}."
+        )
     if not settings.unrelated:
         return
     labels = task.targets[_first_target(task)].labels
@@ -38,10 +62,10 @@ def check_task(task: Task, settings: EncoderSettings) -> None:
 
 
 def training_rows(task: Task, rows: pl.DataFrame, settings: EncoderSettings) -> pl.DataFrame:
-    if settings.input == "enriched" and not rows.select((task.text(str(task.context)) != "").any()).item():
+    if reads_context(task, settings) and not rows.select((task.text(str(task.context)) != "").any()).item():
         raise HustingsError(
-            f'input = "enriched" reads {task.context!r}, which is empty in every training row. '
-            f'Name its column with --column {task.context}=NAME, or use "atomic".'
+            f"This encoder reads {task.context!r}, which is empty in every training row. Name its column with "
+            f'--column {task.context}=NAME, or use input = "atomic" and an `order` without it.'
         )
     if settings.max_per_label:
         within = [_first_target(task), *([LANG] if task.multilingual else [])]

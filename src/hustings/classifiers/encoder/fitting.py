@@ -23,6 +23,8 @@ from hustings.core.workspace import Workspace
 if TYPE_CHECKING:
     from hustings.classifiers.encoder.classifier import Encoder
 
+_IN_THE_TOKENS = {"order", "global_attention", "windows"}
+
 
 def train(
     encoder: "Encoder", rows: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace
@@ -53,7 +55,8 @@ def train(
         return coarse_macro_f1(task, dev, encoder.scores_from(encoder.run(logits, dev_tokens, device), dev))
 
     # How logits become decisions changes the weights only by choosing the epoch.
-    shaping = settings.model_dump(exclude=None if settings.patience else set(ReadoutSettings.model_fields))
+    deciding = set() if settings.patience else set(ReadoutSettings.model_fields)
+    shaping = settings.model_dump(exclude=deciding | _IN_THE_TOKENS)
     data = [_digest(rows, tokens, encoder), None if dev is None else _digest(dev, dev_tokens, encoder)]
     folder = workspace.folder("training", encoder.backbone.revision, shaping, list(task.targets), device, data)
     loss = Loss(task, rows, settings, device=device.name)

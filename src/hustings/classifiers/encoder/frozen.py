@@ -60,15 +60,18 @@ class FrozenStates:
         states = (
             [self._states[key] for key in keys] if all(key in self._states for key in keys) else self._compute(rows)
         )
-        padded = pad_sequence([torch.tensor(state) for state in states], batch_first=True)
+        lines = [
+            line for state, row in zip(states, rows, strict=True) for line in torch.tensor(state).chunk(row.windows)
+        ]
+        padded = pad_sequence(lines, batch_first=True)
         return padded.to(self._device.name, torch.float32)
 
     @torch.no_grad()
     def _compute(self, rows: Sequence[Tokens]) -> list[NDArray[np.float16]]:
         with self._device.autocast():
             hidden = self._stage(Batch.of(rows, padding=self._padding, device=self._device.name))
-        states = hidden.to("cpu", torch.float16).numpy()
-        return [state[: len(row)] for state, row in zip(states, rows, strict=True)]
+        states = hidden.to("cpu", torch.float16).split([row.windows for row in rows])
+        return [own[:, : len(row) // row.windows].flatten(0, 1).numpy() for own, row in zip(states, rows, strict=True)]
 
     def _write(self, shard: dict[bytes, NDArray[np.float16]]) -> None:
         stops = np.cumsum([len(state) for state in shard.values()])

@@ -1,6 +1,6 @@
 """The torch model: a backbone's stages, what is trained in them, and a head."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from hustings.core.errors import HustingsError
 _QUERY_AND_VALUE = {
     "query",
     "value",
+    "query_global",
+    "value_global",
     "query_proj",
     "value_proj",
     "q_lin",
@@ -40,8 +42,10 @@ class Head(nn.Module):
         nn.init.normal_(self.output.weight, std=0.02)
         nn.init.zeros_(self.output.bias)
 
-    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, mask: Tensor, windows: Sequence[int] = ()) -> Tensor:
         pooled = (hidden * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True) if self._mean else hidden[:, 0]
+        if windows:
+            pooled = torch.stack([own.amax(dim=0) for own in pooled.split(list(windows))])
         return self.output(self.layers(pooled))
 
 
@@ -71,7 +75,7 @@ class Network(nn.Module):
         hidden = frozen
         for stage in self.stages[frozen is not None :]:
             hidden = stage(batch, hidden)
-        return self.head(hidden, batch.mask).float()
+        return self.head(hidden, batch.mask, batch.windows).float()
 
     def train(self, mode: bool = True) -> "Network":
         super().train(mode)

@@ -26,11 +26,14 @@ class EncoderSettings(ReadoutSettings):
     head: Literal["mean", "cls", "mlp"] = "mean"
     dropout: Rate = 0.1
 
-    input: Literal["atomic", "enriched"] = "atomic"
+    input: Literal["atomic", "enriched", "auto"] = "atomic"
+    order: tuple[str, ...] = ()
+    global_attention: Literal["cls", "question"] = "cls"
     tidy: bool = True
     max_length: Annotated[int, Field(ge=8)] | None = None
     truncation: Literal["standard", "head-tail"] = "head-tail"
     tail: Share = 0.5
+    windows: bool = False
 
     loss: Literal["cross-entropy", "weighted", "focal"] = "cross-entropy"
     gamma: NonNegativeFloat = 2.0

@@ -2,10 +2,11 @@
 
 import copy
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
@@ -18,13 +19,33 @@ class Batch:
     ids: Tensor
     types: Tensor
     mask: Tensor
+    focus: Tensor | None = None
+    windows: Sequence[int] = ()
+    """The tensors have a line for each window. If any row has several, this is how many each has."""
 
     @classmethod
     def of(cls, rows: Sequence[Tokens], *, padding: int, device: str) -> Self:
-        ids = pad_sequence([torch.tensor(row.ids) for row in rows], batch_first=True, padding_value=padding)
-        types = pad_sequence([torch.tensor(row.types) for row in rows], batch_first=True)
-        mask = torch.arange(ids.shape[1]) < torch.tensor([len(row) for row in rows])[:, None]
-        return cls(*(tensor.to(device, torch.long) for tensor in (ids, types, mask)))
+        windows = [row.windows for row in rows]
+
+        def padded(arrays: Iterable[Any], value: int = 0) -> Tensor:
+            lines = [
+                line for array, count in zip(arrays, windows, strict=True) for line in torch.tensor(array).chunk(count)
+            ]
+            return pad_sequence(lines, batch_first=True, padding_value=value).to(device, torch.long)
+
+        return cls(
+            padded((row.ids for row in rows), padding),
+            padded(row.types for row in rows),
+            padded(np.ones_like(row.types) for row in rows),
+            None if rows[0].focus is None else padded(row.focus for row in rows),
+            windows if max(windows) > 1 else (),
+        )
+
+    def global_attention(self) -> Tensor:
+        """The first token always has it, or in a Longformer it would see only its neighbours."""
+        marked = torch.zeros_like(self.mask) if self.focus is None else self.focus.clone()
+        marked[:, 0] = 1
+        return marked
 
 
 class Stage(nn.Module):
@@ -33,13 +54,16 @@ class Stage(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
-        takes_types = "token_type_ids" in inspect.signature(model.forward).parameters
-        self._typed = takes_types and getattr(model.config, "type_vocab_size", 0) > 1
+        takes = inspect.signature(model.forward).parameters
+        self._global = "global_attention_mask" in takes
+        self._typed = "token_type_ids" in takes and getattr(model.config, "type_vocab_size", 0) > 1
 
     def forward(self, batch: Batch, hidden: Tensor | None = None) -> Tensor:
         inputs = {"input_ids": batch.ids} if hidden is None else {"inputs_embeds": hidden}
         if self._typed:
             inputs["token_type_ids"] = batch.types
+        if self._global:
+            inputs["global_attention_mask"] = batch.global_attention()
         return self.model(attention_mask=batch.mask, **inputs)[0]
 
 
