@@ -11,7 +11,7 @@ from hustings.analysis.folds import groups
 from hustings.api.judges import LlmOptions, plan
 from hustings.augment.method import SOURCE_ROW, build_method
 from hustings.core.errors import HustingsError, listing
-from hustings.core.task import GROUP, Task
+from hustings.core.task import GROUP, LANG, Task
 from hustings.recipes.recipe import Overrides, RecipeSource, TaskSource, read_recipe
 from hustings.tables.fields import field_columns, find_column, labelled_rows, names_of, open_for
 from hustings.tables.frames import as_frame
@@ -41,6 +41,8 @@ def augment(
     """
     read = read_recipe(recipe, task=task, overrides=set)
     method, judging = build_method(read.task, read.classifier), LlmOptions.take(reading)
+    if dry_run and not method.llms:
+        raise HustingsError("--dry-run counts calls to an LLM, and this recipe makes none. Leave it out.")
     client = judging.client("dry" if dry_run else "live")
     services = judging.services(method.llms, client.mode) if method.llms else []
     options = ReadOptions(columns or {}, **reading)
@@ -57,7 +59,13 @@ def augment(
         return plan(client)
     # Folds go by group or, lacking one, by text. A new text has to be told its source's.
     made = made.with_columns(groups(read.task, rows).gather(made[SOURCE_ROW]).alias(GROUP))
-    whole = _appended(table.frame(), made, fields, read.classifier["kind"])
+    given = table.frame()
+    if LANG in made.columns and read.task.multilingual:
+        # The file's name may have told the language, and the output has several.
+        given = _with_languages(given, fields.get(LANG, LANG), rows[LANG])
+    elif LANG not in fields:
+        made = made.drop(LANG, strict=False)
+    whole = _appended(given, made, fields, read.classifier["kind"])
     if output is None:
         return as_frame(whole, like=data)
     write_table([whole], path, format=format)
@@ -72,6 +80,11 @@ def _fields(task: Task, table: Table, options: ReadOptions) -> dict[str, str]:
     if any(other.get(field) != first.get(field) for other in others for field in (*task.inputs, GROUP)):
         raise HustingsError("The files have different columns for their texts or groups. Augment one at a time.")
     return {GROUP: names_of(task, GROUP)[0]} | first
+
+
+def _with_languages(given: pl.DataFrame, column: str, known: pl.Series) -> pl.DataFrame:
+    own = as_text(given[column]).replace("", None).fill_null(known) if column in given.columns else known
+    return given.with_columns(own.alias(column))
 
 
 def _appended(given: pl.DataFrame, made: pl.DataFrame, fields: Mapping[str, str], kind: str) -> pl.DataFrame:

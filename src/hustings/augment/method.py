@@ -15,7 +15,7 @@ from hustings.llm.services import Service
 
 SOURCE_ROW = "source_row"
 # Named, not imported, so that a recipe loads only what it uses.
-METHODS = {"paraphrase": "paraphrase:Paraphrase"}
+METHODS = {"paraphrase": "paraphrase:Paraphrase", "translation": "translation:Translation"}
 
 S = TypeVar("S", bound=Settings)
 

@@ -11,7 +11,7 @@ from hustings.cli.plan import show_plan
 
 
 def augment(
-    recipe: Annotated[str, typer.Argument(help="A TOML file, or a name such as clac-paraphrase.")],
+    recipe: Annotated[str, typer.Argument(help="A TOML file, or a name such as clac-paraphrase or mkj-translate.")],
     files: Annotated[list[Path], typer.Argument(help="Labelled rows: files or folders.")],
     output: options.Output = None,
     format: options.Format = None,
@@ -32,7 +32,7 @@ def augment(
     sheet: options.Sheet = None,
     no_header: options.NoHeader = False,
 ) -> None:
-    """Add paraphrases of a rare class to labelled rows."""
+    """Add paraphrases of a rare class, or translations, to labelled rows."""
     plan = hustings.augment(
         recipe,
         files,
