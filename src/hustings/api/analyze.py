@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from hustings.api.analyses import errors, judges, sweeps
+from hustings.api.analyses import errors, judges, languages, sweeps
 from hustings.api.analyses.study import Study
 from hustings.core.errors import HustingsError, suggest
 from hustings.recipes.recipe import Overrides, RecipeSource, TaskSource
@@ -22,6 +22,7 @@ _ALL: list[Analysis] = [
     *(judges.judges, judges.roles, judges.lone, judges.agreement, judges.steps, judges.debate, judges.reasoning),
     *(sweeps.pairs, sweeps.samples, sweeps.weight, sweeps.percentile, sweeps.threshold, sweeps.gate),
     *(errors.errors, errors.annotators),
+    *(languages.fragmentation, languages.shift, languages.collapse, languages.baseline, languages.leaderboard),
 ]
 ANALYSES = {analysis.__name__: analysis for analysis in _ALL}
 
@@ -34,6 +35,8 @@ def analyze(
     output: str | os.PathLike[str] | None = None,
     format: str | None = None,
     values: Sequence[float] = (),
+    against: Data = None,
+    tokenizers: str | Sequence[str] = (),
     train: Data = None,
     replies: str | os.PathLike[str] | None = None,
     recipe: RecipeSource | None = None,
@@ -47,6 +50,8 @@ def analyze(
 
     The run record beside the file gives the recipe and the LLMs; for a frame, give `recipe` and `llm`. `train` and
     `replies` must be those of the run. `values` replaces a sweep's usual ones. With `output` the table streams there.
+    `against` is the earlier predictions for `shift`, or the table for `leaderboard`. `fragmentation` takes any texts,
+    and the models in `tokenizers`.
     """
     if what is not None and what not in ANALYSES:
         raise HustingsError(f"There is no analysis {what!r}.{suggest(what, ANALYSES)} `hustings analyze` lists them.")
@@ -54,10 +59,13 @@ def analyze(
         raise HustingsError(f"Expected the output of `predict` to analyze, as in: hustings analyze {what} out.csv.")
     path = None if output is None or output == "-" else Path(output).expanduser()
     if output is not None:
-        read = [file for given in (data, gold, train) for one in paths_in(given) or () for file in files_in(one)]
+        read = [
+            file for given in (data, gold, train, against) for one in paths_in(given) or () for file in files_in(one)
+        ]
         check_output(path, filter(Path.exists, [*read, *([Path(replies)] if replies else [])]))
         output_format(path, format)
-    study = Study(data, ReadOptions(columns or {}, **reading), gold, task, values, recipe, set, llm, train, replies)
+    options, names = ReadOptions(columns or {}, **reading), [tokenizers] if isinstance(tokenizers, str) else tokenizers
+    study = Study(data, options, gold, task, values, recipe, set, llm, train, replies, against, names)
     found = ANALYSES[what](study) if what else _listed()
     parts = [found] if isinstance(found, pl.DataFrame) else found
     if output is None:

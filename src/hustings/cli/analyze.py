@@ -18,6 +18,8 @@ def analyze(
     format: options.Format = None,
     json: options.Json = False,
     value: Annotated[list[float] | None, typer.Option(metavar="N", help="A value to sweep. Repeatable.")] = None,
+    against: Annotated[Path | None, typer.Option(metavar="FILE", help="Earlier predictions, or a leaderboard.")] = None,
+    tokenizer: Annotated[list[str] | None, typer.Option(metavar="MODEL", help="For fragmentation. Repeatable.")] = None,
     train: options.Train = None,
     replies: options.Replies = None,
     recipe: Annotated[str | None, typer.Option(help="The run's recipe, if there is no run record.")] = None,
@@ -39,6 +41,8 @@ def analyze(
         output=output or (None if format == "table" else "-"),
         format=format,
         values=value or (),
+        against=against,
+        tokenizers=tokenizer or (),
         train=train or None,
         replies=replies,
         recipe=recipe,
@@ -48,7 +52,7 @@ def analyze(
         **options.reading(column, encoding, input_format, sheet, False),
     )
     if table is not None and what is None:
-        print("\n".join(f"{name:12}{shows}" for name, shows in table.iter_rows()))
+        print("\n".join(f"{name:15}{shows}" for name, shows in table.iter_rows()))
     elif table is not None:
         print(columns(table.columns, [list(map(_figure, row)) for row in table.iter_rows()]))
 

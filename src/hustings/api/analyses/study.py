@@ -21,7 +21,7 @@ from hustings.classifiers.settled import Flags
 from hustings.core.classifier import Classifier
 from hustings.core.errors import HustingsError
 from hustings.core.scores import Codes, Scores
-from hustings.core.task import UNKNOWN
+from hustings.core.task import LANG, UNKNOWN
 from hustings.llm.replies import Outcome
 from hustings.recipes.model import StoredModel
 from hustings.recipes.recipe import Overrides, RecipeSource, TaskSource
@@ -47,6 +47,9 @@ class Study:
     llm: str | Sequence[str] = ()
     train: Data = None
     replies: str | os.PathLike[str] | None = None
+    against: Data = None
+    """Other predictions or a leaderboard, to compare with."""
+    tokenizers: Sequence[str] = ()
 
     @cached_property
     def predictions(self) -> Predictions:
@@ -74,6 +77,12 @@ class Study:
     @cached_property
     def has_gold(self) -> Flags:
         return np.any(self.gold(self.target) != UNKNOWN, axis=1)
+
+    @cached_property
+    def languages(self) -> dict[str, Flags]:
+        """Each language's rows that have a gold label. If the languages are not known, there is one: `all`."""
+        codes = self._paired[LANG].to_numpy() if LANG in self._paired.columns else np.full(len(self._paired), "all")
+        return {str(code): (codes == code) & self.has_gold for code in np.unique(codes[self.has_gold])}
 
     def right(self, codes: Codes, name: str | None = None) -> Flags:
         return (self.gold(name or self.target) == codes[:, None]).any(axis=1) & (codes != UNKNOWN)
