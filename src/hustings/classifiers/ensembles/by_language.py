@@ -127,7 +127,8 @@ class ByLanguage(Ensemble[ByLanguageSettings]):
             return super().save(folder) | self._state()
         for index in self.usable:
             shutil.copytree(self._shelved[index].unchanged(), folder / str(index))
-        states = {index: self._shelved[index].state for index in self.usable} | {index: {} for index in self._idle}
+        states = {index: self._shelved[index].state for index in self.usable}
+        states.update((index, {}) for index in self._idle)
         return {"members": [states.get(index) for index in range(len(self.members))], **self._state()}
 
     def load(self, folder: Path, state: dict[str, Any]) -> None:
