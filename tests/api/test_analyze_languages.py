@@ -42,7 +42,9 @@ def test_shift_is_the_later_score_less_the_earlier(cli, tmp_path):
 
 
 def test_the_leaderboard_s_best_is_that_of_the_same_subtask():
-    board = pl.DataFrame({"subtask": [1, 1, 2, 1], "lang": ["km", "km", "km", "en"], "score": [0.4, 0.5, 0.9, 0.8]})
+    board = pl.DataFrame(
+        {"subtask": [1.0, 1.0, 2.0, 1.0], "lang": ["km", "km", "km", "en"], "score": [0.4, 0.5, 0.9, 0.8]}
+    )
     found = hustings.analyze("leaderboard", RUN, against=board)
     assert found["distance"].to_list() == pytest.approx([0.2, 3 / 7 - 0.5])
     assert found["within_4_points"].to_list() == [True, False]
@@ -71,6 +73,7 @@ def test_fragmentation_counts_subwords_by_hand(backbone, tmp_path):
         ("fragmentation", None, "--tokenizer"),
         ("leaderboard", {"lang": ["eng"], "rank": [1]}, "best_macro_f1"),
         ("leaderboard", {"lang": ["eng"], "score": [82.5]}, "from 0 to 1"),
+        ("leaderboard", {"lang": ["Englsh"], "score": [0.8]}, "language code"),
         ("leaderboard", {"lang": ["fra"], "score": [0.8]}, "none of them"),
     ],
 )

@@ -12,7 +12,7 @@ from hustings.core.errors import HustingsError, listing
 from hustings.core.task import LANG, UNKNOWN
 from hustings.recipes.recipe import read_task
 from hustings.tables.fields import find_column, open_for, task_chunks
-from hustings.tables.languages import language_code
+from hustings.tables.languages import required_code
 from hustings.tables.reading import read_table
 from hustings.tables.records import as_text
 from hustings.tables.source import ReadOptions
@@ -118,9 +118,11 @@ def leaderboard(study: Study) -> pl.DataFrame:
         )
     subtasks = [name for name, targets in study.predictions.task.subtasks.items() if targets == (study.target,)]
     if subtasks and (subtask := find_column(board.columns, "subtask")):
-        board = board.filter(as_text(board[subtask]).str.strip_chars().is_in(subtasks))
+        board = board.filter(as_text(board[subtask]).str.strip_chars().str.strip_suffix(".0").is_in(subtasks))
     codes = (
-        [language_code(name) for name in as_text(board[language]).fill_null("")] if language else ["all"] * len(board)
+        [required_code(name, "in the leaderboard") for name in as_text(board[language]).fill_null("")]
+        if language
+        else ["all"] * len(board)
     )
     scores = pl.Series(numbers_in(board[score], table.sources[0]), nan_to_null=True)
     best = pl.DataFrame({LANG: pl.Series(codes, dtype=pl.String), "best": scores}).group_by(LANG).max()
