@@ -219,6 +219,19 @@ def test_each_language_gets_its_own_winner_which_is_fitted_on_train_and_dev(tmp_
     assert endings[-3] == {("deu", "train"), ("deu", "dev")}
 
 
+def test_the_generalist_is_the_first_candidate_that_learnt_something():
+    found = hustings.search(
+        recipe(toy.HEAT, per_language=True, candidates=[{"threshold": 1e-9}, STRONG]), toy.heat_rows()
+    )
+    assert found.stored.classifier.members[-1].settings.longest == 4
+    assert found.predict(["we fools vote"], lang="fra")["pred_hostile"].to_list() == [1]
+
+
+def test_pandas_in_gives_pandas_tables():
+    found = hustings.search(recipe(), toy.stance_rows().to_pandas())
+    assert found.table.loc[0, "candidate"] == "lexical"
+
+
 def test_each_member_of_the_chosen_model_learns_from_the_rows_that_it_won_with(fits):
     rows = toy.heat_rows(120)
     made = rows.with_columns(text=pl.col("text") + " made", fold_group="text", made_by=pl.lit("translation"))

@@ -10,6 +10,7 @@ import toy
 import hustings
 from hustings import HustingsError
 from hustings.classifiers.encoder.frozen import FrozenStates
+from hustings.classifiers.encoder.training import Training
 from hustings.classifiers.kinds import build
 from hustings.recipes.recipe import read_recipe
 from hustings.search.settings import SearchSettings
@@ -65,6 +66,23 @@ def test_trials_folds_and_seeds_share_the_frozen_layers(backbone, tmp_path, monk
     assert found.table["note"][1].startswith("failed: Training diverged")
     assert found.table["sd"][0] is not None
     assert found.stored.classifier.settings.seed == 1
+
+
+def test_a_trial_that_was_killed_goes_on_from_its_last_epoch(backbone, tmp_path, monkeypatch):
+    epochs, run_epoch = [], Training._run_epoch
+
+    def killed_once(self, epoch):
+        epochs.append(epoch)
+        if epochs == [0, 1, 2]:
+            raise KeyboardInterrupt
+        run_epoch(self, epoch)
+
+    monkeypatch.setattr(Training, "_run_epoch", killed_once)
+    recipe = {"task": toy.STANCE, "classifier": toy.encoder(backbone, epochs=6), "search": {"held_out": "dev"}}
+    with pytest.raises(KeyboardInterrupt):
+        hustings.search(recipe, toy.stance_rows(), output=tmp_path / "model")
+    hustings.search(recipe, toy.stance_rows(), output=tmp_path / "model")
+    assert epochs == [0, 1, 2, 2, 3, 4, 5, *range(6)]
 
 
 def test_every_unreachable_backbone_is_named_before_the_first_trial(backbone, tmp_path):

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-import hustings
 from hustings.cli import options
 from hustings.cli.columns import columns
 
@@ -39,9 +38,11 @@ def search(
     no_header: options.NoHeader = False,
 ) -> None:
     """Try a recipe's options on held-out rows, and fit the best. Run it again after a kill, and it resumes."""
+    from hustings.api.search import search
+
     reading = options.reading(column, encoding, input_format, sheet, no_header)
     reading |= options.judging(llm, price, max_cost, concurrency, rpm, timeout, replies)
-    found = hustings.search(
+    found = search(
         recipe, train, dev or None, output=output, task=task, set=set or (), keep_cache=keep_cache, lang=lang, **reading
     )
     print("\n\n".join(_shown(table) for table in (found.table, found.effects, found.sensitivity) if len(table)))

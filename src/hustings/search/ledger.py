@@ -44,7 +44,7 @@ class Ledger:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._path.open("ab") as file:
             if scores is not None:
-                arrays = {f"probabilities/{name}": array for name, array in scores.probabilities.items()}
+                arrays: dict[str, np.ndarray] = {f"probabilities/{n}": p for n, p in scores.probabilities.items()}
                 arrays |= {f"decisions/{name}": array for name, array in scores.decisions.items()}
                 with atomic(self._file(key)) as partial:
                     partial.write_bytes(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))

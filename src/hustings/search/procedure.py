@@ -47,7 +47,8 @@ def find_best(
         return winners[None]
     if lost := [contest.language for contest in contests if contest.language not in winners]:
         findings.notice(f"No candidate learnt {listing(lost, most=40)}, so that has no model of its own.")
-    generalist = [setup for setup in candidates if not setup.languages][:1]
+    sound = {row["candidate"] for row in findings.options if row["stage"] == "candidates" and not row["note"]}
+    generalist = [setup for setup in candidates if not setup.languages and setup.name in sound][:1]
     languages = [[code] for code in winners] + [[] for _ in generalist]
     return Setup.ensemble("by language", [*winners.values(), *generalist], kind="by_language", languages=languages)
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from hustings.core.scores import Scores
 from hustings.core.task import UNKNOWN, Task
 from hustings.core.workspace import Workspace
 from hustings.llm.client import Client
+from hustings.recipes.member import Fitted
 from hustings.search.ledger import Ledger
 from hustings.search.settings import SearchSettings
 from hustings.search.setups import Setup
@@ -53,13 +55,14 @@ class Trials:
         self._ledger, self._client, self._keep_cache = ledger, client, keep_cache
         # A tokenizer takes seconds to load and can take hundreds of megabytes, so the last few are kept.
         self._backbone = lru_cache(maxsize=2)(Backbone.find)
+        self._scope = [version("hustings"), task.model_dump(mode="json")]
         self._cached_for: list[str] = []
         self._tried: dict[str, Scores | Failure] = {}
 
     def classifier(self, setup: Setup) -> Classifier[Any]:
         classifier = build(self.task, setup.settings)
         for part in classifier.walk():
-            if isinstance(part, Encoder) and (not classifier.members or part in classifier.members):
+            if isinstance(part, Encoder):
                 part.backbone = self._backbone(part.settings.backbone, part.settings.revision)
         self.connect(classifier, setup)
         return classifier
@@ -102,12 +105,11 @@ class Trials:
         classifier = self.classifier(setup)
         revisions = [part.backbone.revision for part in classifier.walk() if isinstance(part, Encoder)]
         stops = self.search.held_out == "dev" and bool(setup.settings.get("patience"))
-        made_from = [self.task.model_dump(mode="json"), setup.identity(self.task), revisions, split.digest, stops]
+        made_from = [self._scope, setup.identity(self.task), revisions, split.digest, stops]
         key = hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:24]
         if key not in self._tried:
             scores = self._ledger.scores(key)
-            # The reply store makes a judge's trial free to repeat, and only its failed calls are sent again.
-            if scores is not None and not (classifier.makes_calls and _abstains(scores)):
+            if scores is not None and _still_holds(classifier, scores):
                 self._tried[key] = scores
             else:
                 self._make_room_for(revisions)
@@ -159,8 +161,10 @@ def _bare(scores: Scores) -> Scores:
     return Scores(scores.probabilities, scores.decisions, [""] * len(scores))
 
 
-def _abstains(scores: Scores) -> bool:
-    return any((codes == UNKNOWN).any() for codes in scores.decisions.values())
+def _still_holds(classifier: Classifier[Any], scores: Scores) -> bool:
+    """A fitted model's folder may have changed. A judge's failed calls are sent again; its other replies are stored."""
+    abstains = any((codes == UNKNOWN).any() for codes in scores.decisions.values())
+    return not any(isinstance(part, Fitted) or (part.makes_calls and abstains) for part in classifier.walk())
 
 
 def _since(began: float) -> float:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from hustings.classifiers.ensembles.vote import Vote
 from hustings.classifiers.kinds import build
 from hustings.classifiers.readout import DecisionSettings, decided, label_shares
@@ -50,9 +52,16 @@ def soft_vote(task: Task, members: Sequence[Entry], weights: Sequence[float], sp
     entry, vote = _vote(task, members, option, weights=[round(weight, 6) for weight in weights], **settings)
     if not vote.needs_fitting:
         return entry
-    # A fitted vote also weighs its decisions by how common each label was in training.
-    shares = label_shares(vote.task, entry.setup.rows(splits[0].train).vstack(splits[0].held))
-    return replace(entry, runs=[decided(vote.task, run.probabilities, shares, vote.settings) for run in entry.runs])
+    # A fitted vote also weighs its decisions by how common each label was in its training rows.
+    shares = [label_shares(vote.task, entry.setup.rows(split.train)) for split in splits]
+    ends = np.cumsum([len(split.held) for split in splits])
+    folds = np.split(np.arange(ends[-1]), ends[:-1])
+
+    def as_fitted(run: Scores) -> Scores:
+        parts = zip(map(run.take, folds), shares, strict=True)
+        return Scores.concat([decided(vote.task, part.probabilities, own, vote.settings) for part, own in parts])
+
+    return replace(entry, runs=list(map(as_fitted, entry.runs)))
 
 
 def hard_vote(task: Task, members: Sequence[Entry], ties: str) -> Entry:
