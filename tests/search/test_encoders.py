@@ -12,6 +12,8 @@ from hustings import HustingsError
 from hustings.classifiers.encoder.frozen import FrozenStates
 from hustings.classifiers.encoder.training import Training
 from hustings.classifiers.kinds import build
+from hustings.core.files import cache_folder
+from hustings.core.workspace import Workspace
 from hustings.recipes.recipe import read_recipe
 from hustings.search.settings import SearchSettings
 from hustings.search.setups import candidates
@@ -66,6 +68,14 @@ def test_trials_folds_and_seeds_share_the_frozen_layers(backbone, tmp_path, monk
     assert found.table["note"][1].startswith("failed: Training diverged")
     assert found.table["sd"][0] is not None
     assert found.stored.classifier.settings.seed == 1
+
+
+def test_held_out_rows_are_scored_from_the_cache_as_they_would_be_without_it(backbone):
+    model = hustings.fit({"task": toy.STANCE, "classifier": toy.encoder(backbone, tuning="lora")}, toy.stance_rows())
+    encoder, rows, workspace = model.stored.classifier, toy.stance_rows(30, 1), Workspace()
+    cached = encoder.score_held_out(rows, workspace).probabilities["stance"]
+    assert cached == pytest.approx(encoder.score(rows).probabilities["stance"], abs=0.01)
+    assert list(cache_folder().glob("frozen/*/*.states.npy"))
 
 
 def test_a_trial_that_was_killed_goes_on_from_its_last_epoch(backbone, tmp_path, monkeypatch):

@@ -48,7 +48,7 @@ def _audit(population: Population, coding: Coding, shares: Sequence[Record]) -> 
     if invalid := len(np.unique(coding.rows[codes == INVALID])):
         yield f"Rows coded as not a question: {invalid:,}. The corrected shares are of real questions."
     if abstained := int((population.predicted[first] == UNKNOWN).sum()):
-        yield f"Rows on which the model abstained: {abstained:,}. They are in the corrected shares, not the uncorrected ones."
+        yield f"Rows on which the model abstained: {abstained:,}. They count in the corrected shares only."
     if any("coders" in record for record in shares):
         yield "A row's codes are averaged. The intervals do not allow for what other coders would have said."
     if uncoded := [name for name in population.predicted if name not in coding.codes]:

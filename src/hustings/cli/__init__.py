@@ -4,7 +4,6 @@ import io
 import logging
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -37,8 +36,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for name in COMMANDS:
-    if find_spec(f"hustings.cli.{name}"):
-        app.command(cls=Command)(getattr(import_module(f"hustings.cli.{name}"), name))
+    app.command(cls=Command)(getattr(import_module(f"hustings.cli.{name}"), name))
 
 
 def _show_version(asked: bool) -> None:

@@ -136,7 +136,10 @@ class Trials:
         workspace, began = TrialWorkspace(self.workspace), time.monotonic()
         try:
             setup.fit(classifier.fit, split.train, split.held if stops else None, workspace)
-            scores = _bare(classifier.score(split.held))
+            if isinstance(classifier, Encoder):
+                scores = classifier.score_held_out(split.held, workspace)
+            else:
+                scores = _bare(classifier.score(split.held))
         except (HustingsError, RuntimeError, MemoryError) as error:  # Torch reports a full device as a RuntimeError.
             if classifier.makes_calls:
                 raise  # A spent budget or a refused key says nothing about the prompt.

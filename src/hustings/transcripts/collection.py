@@ -9,7 +9,7 @@ import polars as pl
 
 from hustings.core.errors import listing
 from hustings.core.progress import log
-from hustings.tables.reading import STANDARD_INPUT, Data, spool, files_in, open_values, paths_in
+from hustings.tables.reading import STANDARD_INPUT, Data, files_in, open_values, paths_in, spool
 from hustings.tables.source import ReadOptions
 from hustings.transcripts.names import ANSWERING_NAMES, TITLES, name_words
 from hustings.transcripts.reading import EXTENSIONS, format_of, read_turns, spoken, text_turns

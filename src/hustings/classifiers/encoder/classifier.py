@@ -121,6 +121,15 @@ class Encoder(Classifier[EncoderSettings]):
         if "backbone" in vars(self):
             self.backbone = replace(self.backbone)
 
+    def score_held_out(self, rows: pl.DataFrame, workspace: Workspace) -> Scores:
+        """From the frozen layers' cache and at the training precision, as in early stopping. Rows must have text."""
+        from hustings.classifiers.encoder import fitting
+        from hustings.classifiers.encoder.device import Device
+
+        tokens, device = self.tokens(rows), Device.for_training(self.settings.precision)
+        logits = fitting.forward(self, self._network, tokens, device, workspace)
+        return self.scores_from(self.run(logits, tokens, device), rows)
+
     def _score(self, rows: pl.DataFrame) -> Scores:
         tokens = self.tokens(rows)
         scores = self.scores_from(self._logits(tokens), rows)

@@ -1,7 +1,7 @@
 """Fitting an encoder: from rows to trained weights."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +13,7 @@ from hustings.analysis.metrics import coarse_macro_f1
 from hustings.classifiers.encoder.device import Device
 from hustings.classifiers.encoder.frozen import FrozenStates
 from hustings.classifiers.encoder.losses import Loss
+from hustings.classifiers.encoder.network import Network
 from hustings.classifiers.encoder.stages import Batch
 from hustings.classifiers.encoder.tokens import Tokens
 from hustings.classifiers.encoder.training import History, Training
@@ -29,7 +30,7 @@ _IN_THE_TOKENS = {"order", "global_attention", "windows"}
 def train(
     encoder: "Encoder", rows: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace
 ) -> tuple[dict[str, np.ndarray], History]:
-    task, settings, padding = encoder.task, encoder.settings, encoder.tokenizer.padding
+    task, settings = encoder.task, encoder.settings
     device = Device.for_training(settings.precision)
     tokens = encoder.tokens(rows)
     dev_tokens = [] if dev is None else encoder.tokens(dev)
@@ -40,15 +41,7 @@ def train(
         network.add_adapters()
     network.to(device.name)
 
-    frozen = None
-    if len(network.stages) > 1 and settings.cache:
-        folder = workspace.folder("frozen", encoder.backbone.revision, network.frozen_layers, str(device.dtype))
-        frozen = FrozenStates(network.stages[0], folder, device=device, padding=padding)
-        frozen.store([*tokens, *dev_tokens])
-
-    def logits(part: Sequence[Tokens]) -> Tensor:
-        with device.autocast():
-            return network(Batch.of(part, padding=padding, device=device.name), frozen(part) if frozen else None)
+    logits = forward(encoder, network, [*tokens, *dev_tokens], device, workspace)
 
     def evaluate() -> float:
         assert dev is not None
@@ -70,6 +63,24 @@ def train(
         checkpoint=folder / "checkpoint.pt",
     )
     return training.run(), training.history
+
+
+def forward(
+    encoder: "Encoder", network: Network, rows: Sequence[Tokens], device: Device, workspace: Workspace
+) -> Callable[[Sequence[Tokens]], Tensor]:
+    """The logits of any of `rows`, whose frozen layers are run now unless the workspace has their output."""
+    settings, padding = encoder.settings, encoder.tokenizer.padding
+    frozen = None
+    if len(network.stages) > 1 and settings.cache:
+        folder = workspace.folder("frozen", encoder.backbone.revision, network.frozen_layers, str(device.dtype))
+        frozen = FrozenStates(network.stages[0], folder, device=device, padding=padding)
+        frozen.store(rows)
+
+    def logits(part: Sequence[Tokens]) -> Tensor:
+        with device.autocast():
+            return network(Batch.of(part, padding=padding, device=device.name), frozen(part) if frozen else None)
+
+    return logits
 
 
 def _digest(rows: pl.DataFrame, tokens: Sequence[Tokens], encoder: "Encoder") -> str:
