@@ -41,7 +41,7 @@ def test_frozen_layers_run_once_without_dropout_and_leave_no_files(backbone, emb
     hustings.fit(recipe(backbone, epochs=10), ROWS)
     # Besides training's one pass, the finished model reads some rows to see that it has not collapsed.
     assert embedded[True] == 0 and len(ROWS) <= embedded[False] < 3 * len(ROWS)
-    assert not [path for path in cache.rglob("*") if path.is_file()]
+    assert not list(cache.glob("*/*"))
 
 
 def test_without_the_cache_they_run_in_each_epoch_with_dropout(backbone, embedded):
