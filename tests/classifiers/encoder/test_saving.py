@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 import hustings
 from hustings import HustingsError
+from hustings.classifiers.encoder.backbone import Backbone
 from hustings.classifiers.encoder.tokens import Tokenizer
 from hustings.core.files import file_digest
 
@@ -69,6 +70,13 @@ def test_a_loaded_model_reads_the_token_ids_that_it_was_fitted_on(backbone, tmp_
     hustings.load(tmp_path / "model").predict(rows)
     assert [row.key() for row in calls[-1]] == [row.key() for row in in_fit]
     assert all(row.cut for row in in_fit)
+
+
+@pytest.mark.parametrize("architecture", ["bert", "roberta", "xlm-roberta", "camembert", "deberta-v2", "longformer"])
+def test_a_backbone_without_its_vocabulary_gets_no_made_up_one(architecture, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": architecture}))
+    with pytest.raises(HustingsError, match="has no tokenizer"):
+        _ = Backbone.find(str(tmp_path)).tokenizer
 
 
 COMMIT = "1" * 40

@@ -54,8 +54,9 @@ class Backbone:
 
         def load(name: str, **options: Any) -> Any:
             tokenizer = AutoTokenizer.from_pretrained(name, **options)
-            # Finding no vocabulary file, transformers quietly makes a tokenizer of special tokens alone.
-            if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+            # Finding no vocabulary file, transformers quietly makes a tokenizer that knows no word.
+            files = (self.folder / file for file in ("tokenizer.json", *tokenizer.vocab_files_names.values()))
+            if not hasattr(tokenizer, "backend_tokenizer") or not any(map(Path.is_file, files)):
                 raise OSError("it has no tokenizer that the `tokenizers` library can run.")
             return tokenizer
 
