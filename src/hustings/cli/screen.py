@@ -23,7 +23,7 @@ def cell(value: object) -> Text:
 
 
 def show_predictions(rows: pl.DataFrame) -> None:
-    """The input's two wordiest columns, and the labels with their scores."""
+    """The input's two wordiest columns, and the labels, the first with its score."""
     targets = [name.removeprefix("pred_") for name in rows.columns if name.startswith("pred_")]
     given = rows.columns[: rows.columns.index(f"pred_{targets[0]}")]
     lengths = {name: as_text(rows[name].head(_MOST_ROWS)).str.len_chars().sum() for name in given}
@@ -46,5 +46,6 @@ def _labels(row: dict[str, Any], targets: list[str]) -> str:
         score = row.get(f"score_{target}", row.get(f"score_{target}_{slug(str(label))}"))
         name = {1: target, 0: f"no {target}" if target == targets[0] else None}.get(label, label)
         if name:
-            parts.append(name if score is None else f"{name} ({1 - score if label == 0 else score:.2f})")
+            scored = score is not None and target == targets[0]
+            parts.append(f"{name} ({1 - score if label == 0 else score:.2f})" if scored else name)
     return ", ".join(parts)
