@@ -46,6 +46,5 @@ def _labels(row: dict[str, Any], targets: list[str]) -> str:
         score = row.get(f"score_{target}", row.get(f"score_{target}_{slug(str(label))}"))
         name = {1: target, 0: f"no {target}" if target == targets[0] else None}.get(label, label)
         if name:
-            scored = score is not None and target == targets[0]
-            parts.append(f"{name} ({1 - score if label == 0 else score:.2f})" if scored else name)
+            parts.append(name if score is None or parts else f"{name} ({1 - score if label == 0 else score:.2f})")
     return ", ".join(parts)
