@@ -40,7 +40,7 @@ def show_predictions(rows: pl.DataFrame) -> None:
 
 
 def _labels(row: dict[str, Any], targets: list[str]) -> str:
-    parts = []
+    parts: list[str] = []
     for target in targets:
         label = row[f"pred_{target}"]
         score = row.get(f"score_{target}", row.get(f"score_{target}_{slug(str(label))}"))
