@@ -14,6 +14,6 @@ def test_a_shared_folder_lasts_until_its_last_user_is_done():
 def test_the_claim_of_a_killed_fit_keeps_nothing():
     workspace = Workspace()
     folder = workspace.folder("frozen", "backbone")
-    (folder / "left-behind.lock").touch()
+    folder.with_suffix(".left-behind.lock").touch()
     workspace.clear()
-    assert not folder.exists()
+    assert not list(folder.parent.iterdir())

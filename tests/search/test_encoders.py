@@ -43,7 +43,7 @@ def test_clacs_stages_run_on_a_task_with_no_context_and_no_paraphrases(backbone,
     assert len((tmp_path / "model.search/ledger.jsonl").read_text().splitlines()) == 6 + 5 + 3
     best = found.table.filter("chosen")["macro_f1"]
     assert best.is_sorted() and best[-1] == found.table["macro_f1"].max() > 0.8
-    assert not [path for path in cache.rglob("*") if path.is_file()]
+    assert not list(cache.glob("*/*"))
 
 
 def test_trials_folds_and_seeds_share_the_frozen_layers(backbone, tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Workspace:
     """Folders in the user's cache, named by what they were computed from. They outlive a kill, until `clear`.
 
-    Fits that run at once may share a folder. Each holds a lock of its own there, and the last to finish deletes it.
+    Fits that run at once may share a folder. Each holds a lock of its own beside it, and the last to finish deletes it.
     """
 
     def __init__(self) -> None:
@@ -26,7 +26,7 @@ class Workspace:
         if path not in self._claims:
             with _doorway():
                 path.mkdir(parents=True, exist_ok=True)
-                self._claims[path] = _lock(path / f"{secrets.token_hex(8)}.lock")
+                self._claims[path] = _lock(path.with_suffix(f".{secrets.token_hex(8)}.lock"))
                 self._claims[path].acquire()
         return path
 
@@ -35,8 +35,11 @@ class Workspace:
             path, claim = self._claims.popitem()
             with _doorway():
                 claim.release()
-                if not any(map(_is_held, path.glob("*.lock"))):
+                claims = list(path.parent.glob(f"{path.name}.*.lock"))
+                if not any(map(_is_held, claims)):
                     shutil.rmtree(path, ignore_errors=True)
+                    for stale in claims:
+                        stale.unlink(missing_ok=True)
 
 
 def _lock(path: Path) -> "BaseFileLock":
