@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any, Literal, Self
 
 import polars as pl
@@ -102,7 +103,7 @@ def candidates(task: Task, start: Table, search: SearchSettings, services: Seque
         classifier = build(task, settings, where=where if table else "classifier")
         if judges_in(classifier) not in ([], [classifier]):
             raise HustingsError(f"In the recipe, at {where}: a judge can be a candidate, but not inside one.")
-        name = extras.name or str(settings.get("backbone", settings["kind"]))
+        name = extras.name or PurePath(settings.get("backbone", settings["kind"])).name
         languages = tuple(required_code(code, f"at {where}.languages") for code in extras.languages)
         setup = Setup(name, settings, extras.data == "augmented", languages=languages, staged=staged)
         found += _for_each(setup, services) if classifier.makes_calls else [setup]
