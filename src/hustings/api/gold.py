@@ -88,10 +88,8 @@ def _gold(task: Task, rows: pl.DataFrame, source: Source, fields: Mapping[str, s
     """A target's own column comes first. Annotators' columns stand in where it is empty."""
     own = {name: as_text(rows[fields[name]]) for name in task.targets if name in fields}
     blank = pl.Series(dtype=pl.String).clear(len(rows))
-    try:
+    with source.named_in_errors():
         single = task.gold(pl.DataFrame(own | {"_": blank}))
-    except HustingsError as error:
-        raise HustingsError(f"In {source.name!r}: {error}") from None
     columns = {}
     for name, target in task.targets.items():
         found = [find_column(rows.columns, column) for column in target.annotators] or [None]

@@ -119,10 +119,8 @@ def open_labels(data: Data, options: ReadOptions, tasks: Sequence[Task], *, expe
 
 
 def codes_in(target: Target, column: pl.Series, source: Source) -> Codes:
-    try:
+    with source.named_in_errors():
         return target.codes(as_text(column))
-    except HustingsError as error:
-        raise HustingsError(f"In {source.name!r}: {error}") from None
 
 
 def numbers_in(column: pl.Series, source: Source) -> Floats:

@@ -15,7 +15,7 @@ def has_collapsed(classifier: Classifier[Any], rows: pl.DataFrame) -> bool:
     """Whether no coarse target varies over rows of every gold label. It stops at the first sign of variety."""
     if any(not part.members and not part.needs_fitting for part in classifier.walk()):
         return False  # A judge was not trained, and each look would cost calls.
-    coarse = [name for name, target in classifier.task.targets.items() if target.parent is None]
+    coarse = classifier.task.coarse_targets
     rows = rows.sample(fraction=1, shuffle=True, seed=0)
     in_turn = rows.sort(pl.int_range(pl.len()).over(coarse), maintain_order=True).head(_ROWS_A_LOOK * _LOOKS)
     seen: dict[str, set[int]] = {name: set() for name in coarse}

@@ -125,10 +125,8 @@ def labelled_rows(task: Task, data: Data, options: ReadOptions) -> pl.DataFrame:
             )
         alone = Table.of([source])
         rows = pl.concat(chunk.rows for chunk in task_chunks(task, alone, options, labelled=True))
-        try:
+        with source.named_in_errors():
             gold = task.gold(rows)
-        except HustingsError as error:
-            raise HustingsError(f"In {source.name!r}: {error}") from None
         parts.append(rows.with_columns(task.targets[n].spell(c).cast(pl.String).alias(n) for n, c in gold.items()))
     return pl.concat(parts).drop(DETECTED, strict=False)
 

@@ -3,6 +3,7 @@
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -42,6 +43,14 @@ class Source:
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame) -> "Source":
         return cls(name, frame.schema, lambda: frame.iter_slices(CHUNK_ROWS))
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        """For code that reads this source's cells without knowing where they came from."""
+        try:
+            yield
+        except HustingsError as error:
+            raise HustingsError(f"In {self.name!r}: {error}") from None
 
 
 def open_text(path: Path, encoding: str, *, newline: str | None = None) -> IO[str]:

@@ -34,7 +34,7 @@ class Judge(Classifier[JudgeSettings]):
     def __init__(self, task: Task, settings: JudgeSettings) -> None:
         super().__init__(task, settings)
         if settings.level == "coarse":
-            self.task = self.task.only([name for name, target in self.task.targets.items() if target.parent is None])
+            self.task = self.task.only(self.task.coarse_targets)
         self.prompt = Prompt(self.task, task, settings)
         self.name = "the judge"
         self.service: Service | None = None

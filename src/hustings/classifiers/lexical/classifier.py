@@ -39,7 +39,7 @@ class Lexical(Classifier[LexicalSettings]):
         self._readout = Readout.fit(self.task, train)
         gold, offsets = lessons(self.task, train), self._readout.training_offsets(train)
         counts = count(self.task, train, longest=self.settings.longest)
-        surprises = [_surprise(gold[name], offsets[name]) for name, t in self.task.targets.items() if not t.parent]
+        surprises = [_surprise(gold[name], offsets[name]) for name in self.task.coarse_targets]
         self._vocabulary = Vocabulary.fit(counts, surprises, size=self.settings.features)
         features, extra = self._vocabulary.weigh(counts), measures(self.task, train, counts)
         self._weights: dict[str, np.ndarray] = {}
