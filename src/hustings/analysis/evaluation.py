@@ -1,7 +1,6 @@
 """A full evaluation: each target, groups and their mean, and the subtasks' official metrics, with intervals.
 
-The rows have, for each target, a column of predicted codes and a column of gold codes for each annotator. Rows are
-resampled as counts of their distinct patterns, so an interval costs the same for a million rows as for a thousand.
+The rows have, for each target, a column of predicted codes and a column of gold codes for each annotator.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,12 +10,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from hustings.analysis.bootstrap import resampled_sums
 from hustings.analysis.metrics import confusion, f1, macro_f1, outcomes
 from hustings.core.scores import Codes, Floats
 from hustings.core.task import LANG, UNKNOWN, Task
-
-RESAMPLES = 1000
-_NUMBERS_A_BLOCK = 4_000_000
 
 
 def predicted_column(target: str) -> str:
@@ -54,10 +51,8 @@ class Patterns:
 
     def resampled(self, values: Floats, random: np.random.Generator) -> Floats:
         """The sum of `values`, which has an entry for each pattern: first as observed, then in each resample."""
-        total = self.counts.sum()
-        blocks = np.array_split(np.arange(RESAMPLES), 1 + RESAMPLES * len(self.counts) // _NUMBERS_A_BLOCK)
-        draws = (random.multinomial(total, self.counts / total, size=len(block)) for block in blocks)
-        return np.concatenate([np.tensordot(weights, values, axes=1) for weights in (self.counts[None], *draws)])
+        observed = np.tensordot(self.counts[None], values, axes=1)
+        return np.concatenate([observed, resampled_sums(values, self.counts, random)])
 
 
 def evaluate_rows(task: Task, rows: pl.DataFrame, targets: Sequence[str], *, by: Mapping[str, str]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Choosing rows: held-out groups, and samples of large classes."""
 
+import hashlib
 import zlib
 
 import polars as pl
@@ -11,6 +12,10 @@ from hustings.core.task import GROUP, Task
 def shuffle_key(values: pl.Series, seed: int) -> pl.Series:
     """An order that depends on the values alone, so it survives reordering the file or upgrading a library."""
     return pl.Series([zlib.crc32(f"{value}\0{seed}".encode()) for value in values], dtype=pl.UInt32)
+
+
+def rows_digest(*tables: pl.DataFrame | None) -> str:
+    return hashlib.sha256("\0".join("" if rows is None else rows.write_csv() for rows in tables).encode()).hexdigest()
 
 
 def at_most(rows: pl.DataFrame, count: int, *, within: list[str], text: str, seed: int) -> pl.DataFrame:

@@ -20,7 +20,7 @@ from hustings.recipes.model import StoredModel
 from hustings.recipes.recipe import Overrides, Recipe, RecipeSource, TaskSource, built_in_recipes, read_recipe
 from hustings.search.findings import Findings
 from hustings.search.ledger import Ledger
-from hustings.search.procedure import find_best, fit_as_tried
+from hustings.search.procedure import find_best
 from hustings.search.settings import SearchSettings
 from hustings.search.setups import Setup, candidates
 from hustings.search.splits import MADE, apart_from, originals
@@ -140,7 +140,7 @@ def _fit(
     train = train if dev is None else apart_from(trials.task, train, dev)
     chose_on_dev = trials.search.held_out == "dev"
     log.info(f"Fitting the chosen model: {best.name}.")
-    fit_as_tried(trials, stored.classifier, best, train, dev if chose_on_dev else None)
+    trials.fit_as_tried(stored.classifier, best, train, dev if chose_on_dev else None)
     finish_fit(stored, best.rows(train), dev, folder)
     if dev is not None:
         score = coarse_macro_f1(stored.classifier.task, dev, stored.classifier.score(dev))

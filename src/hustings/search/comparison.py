@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from hustings.analysis.evaluation import RESAMPLES
+from hustings.analysis.bootstrap import RESAMPLES, distinct_rows, resampled_sums
 from hustings.analysis.folds import groups
 from hustings.analysis.metrics import macro_f1, outcomes
 from hustings.core.scores import Codes, Floats, Scores
@@ -18,7 +18,6 @@ Runs = Sequence[Scores]
 """An option's held-out scores, for each seed."""
 
 _ROUNDING = 1e-9
-_RESAMPLES_A_BLOCK = 50
 
 
 @dataclass(frozen=True)
@@ -91,19 +90,21 @@ class HeldOut:
 
     def _resampled(self, options: Sequence[Runs]) -> Floats:
         """Scores by resample and option. All options get the same draw of groups, and the same draw of seeds."""
-        count, seeds = self._members.shape[0], len(options[0])
-        by_target = []
-        for name in self._gold:
-            rows = (self._outcomes(name, scores.decisions[name]) for runs in options for scores in runs)
-            by_group = np.hstack([self._members @ one.reshape(len(one), -1) for one in rows])
-            random = np.random.default_rng(0)
-            blocks = (
-                random.multinomial(count, np.full(count, 1 / count), size=_RESAMPLES_A_BLOCK) @ by_group
-                for _ in range(RESAMPLES // _RESAMPLES_A_BLOCK)
-            )
-            by_target.append(macro_f1(np.vstack(list(blocks)).reshape(RESAMPLES, len(options), seeds, -1, 3)))
+        seeds = len(options[0])
+        by_group = [
+            np.hstack([self._by_group(name, scores) for runs in options for scores in runs]) for name in self._gold
+        ]
+        patterns, counts = distinct_rows(np.hstack(by_group))
+        sums = resampled_sums(patterns, counts, np.random.default_rng(0))
+        by_target = [
+            macro_f1(own.reshape(RESAMPLES, len(options), seeds, -1, 3))
+            for own in np.hsplit(sums, np.cumsum([one.shape[1] for one in by_group])[:-1])
+        ]
         drawn = np.random.default_rng(1).multinomial(seeds, np.full(seeds, 1 / seeds), size=RESAMPLES) / seeds
         return np.einsum("ros,rs->ro", np.mean(by_target, axis=0), drawn)
+
+    def _by_group(self, name: str, scores: Scores) -> Floats:
+        return self._members @ self._outcomes(name, scores.decisions[name]).reshape(len(scores), -1)
 
 
 def precision_recall_gap(counts: Floats) -> Floats:

@@ -1,13 +1,10 @@
-"""A whole search: one contest, or one in each language, and then the fit of what won."""
+"""A whole search: one contest, or one in each language."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Any
 
 import polars as pl
 
 from hustings.classifiers.kinds import build
-from hustings.core.classifier import Classifier
 from hustings.core.errors import HustingsError, listing
 from hustings.core.task import LANG
 from hustings.search.contest import Contest
@@ -88,20 +85,3 @@ def _splits(trials: Trials, candidates: Sequence[Setup], train: pl.DataFrame, de
                     f"{listing(rows[name].drop_nulls().unique())}. Add rows with the others, in several groups."
                 )
     return splits
-
-
-def fit_as_tried(
-    trials: Trials, classifier: Classifier[Any], setup: Setup, train: pl.DataFrame, dev: pl.DataFrame | None
-) -> None:
-    """Fit `classifier`, which was built from `setup`. Each member gets the kind of rows that it won with."""
-    parts = [(classifier, setup)]
-    for part, own in parts:
-        parts += zip(part.members, own.members, strict=False)
-        trials.connect(part, own)
-        # An ensemble hands all its members the same rows, so each is narrowed to its own for this one fit.
-        vars(part)["fit"] = partial(own.fit, part.fit)
-    try:
-        classifier.fit(train, dev, trials.workspace)
-    finally:
-        for part, _ in parts:
-            del vars(part)["fit"]

@@ -1,25 +1,23 @@
 """What a search tries: a classifier's settings, with the rows it learns from and the LLM it asks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any, Literal, Self
 
 import polars as pl
 
+from hustings.classifiers.ensembles.ensemble import Portion
 from hustings.classifiers.judge.classifier import judges_in
 from hustings.classifiers.kinds import build
 from hustings.core.classifier import Classifier
 from hustings.core.errors import HustingsError, listing
 from hustings.core.settings import Settings
 from hustings.core.task import Task
-from hustings.core.workspace import Workspace
 from hustings.llm.services import Service
 from hustings.search.settings import SearchSettings, Table
-from hustings.search.splits import MADE, Split, originals
+from hustings.search.splits import MADE, Split
 from hustings.tables.languages import required_code
-
-Fit = Callable[[pl.DataFrame, pl.DataFrame | None, Workspace], None]
 
 
 class _Extras(Settings):
@@ -69,12 +67,13 @@ class Setup:
     def seeded(self, task: Task, seed: int | None) -> Self:
         return self.changed({"seed": seed}) if seed is not None and self.has_setting(task, "seed") else self
 
-    def rows(self, train: pl.DataFrame) -> pl.DataFrame:
-        return train if self.augmented else originals(train)
+    @property
+    def portion(self) -> Portion:
+        """Dev rows serve only to stop on. A stack, which would learn its weights there, holds out rows of its own."""
+        return Portion(None if self.augmented else MADE, dev=bool(self.members or self.settings.get("patience")))
 
-    def fit(self, fit: Fit, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> None:
-        """`dev` serves only to stop on. A stack, which would learn its weights there, holds out rows of its own."""
-        fit(self.rows(train), dev if self.members or self.settings.get("patience") else None, workspace)
+    def rows(self, train: pl.DataFrame) -> pl.DataFrame:
+        return self.portion.of(train, None)[0]
 
     def lacks(self, task: Task, splits: Sequence[Split]) -> str | None:
         """What it needs that these rows do not have."""

@@ -1,12 +1,11 @@
 """Which rows a trial is scored on, and which it may then learn from."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
-from hustings.analysis.folds import fold_numbers, groups, hold_out
+from hustings.analysis.folds import fold_numbers, groups, hold_out, rows_digest
 from hustings.core.task import Task
 from hustings.search.settings import SearchSettings
 
@@ -23,7 +22,7 @@ class Split:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(f"{self.train.write_csv()}\0{self.held.write_csv()}".encode()).hexdigest()
+        return rows_digest(self.train, self.held)
 
 
 def originals(rows: pl.DataFrame) -> pl.DataFrame:

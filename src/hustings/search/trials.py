@@ -15,6 +15,7 @@ import polars as pl
 from hustings.analysis.metrics import coarse_macro_f1
 from hustings.classifiers.encoder.backbone import Backbone
 from hustings.classifiers.encoder.classifier import Encoder
+from hustings.classifiers.ensembles.ensemble import Ensemble
 from hustings.classifiers.judge.classifier import Judge
 from hustings.classifiers.kinds import build
 from hustings.core.classifier import Classifier
@@ -64,12 +65,24 @@ class Trials:
         for part in classifier.walk():
             if isinstance(part, Encoder):
                 part.backbone = self._backbone(part.settings.backbone, part.settings.revision)
-        self.connect(classifier, setup)
+        self._equip(classifier, setup)
         return classifier
 
-    def connect(self, classifier: Classifier[Any], setup: Setup) -> None:
+    def fit_as_tried(
+        self, classifier: Classifier[Any], setup: Setup, train: pl.DataFrame, dev: pl.DataFrame | None
+    ) -> None:
+        """Fit `classifier`, which was built from `setup`."""
+        self._equip(classifier, setup)
+        classifier.fit(*setup.portion.of(train, dev), self.workspace)
+
+    def _equip(self, classifier: Classifier[Any], setup: Setup) -> None:
+        """Give it what a recipe cannot say: each judge's LLM, and the kind of rows that each member won with."""
         if isinstance(classifier, Judge):
             classifier.service, classifier.client = setup.service, self._client
+        if isinstance(classifier, Ensemble) and setup.members:
+            classifier.portions = [member.portion for member in setup.members]
+            for member, own in zip(classifier.members, setup.members, strict=True):
+                self._equip(member, own)
 
     def check(self, candidates: Iterable[Sequence[Setup]]) -> None:
         """Given each candidate's setups, name at once all the candidates that cannot run."""
@@ -135,7 +148,7 @@ class Trials:
         }
         workspace, began = TrialWorkspace(self.workspace), time.monotonic()
         try:
-            setup.fit(classifier.fit, split.train, split.held if stops else None, workspace)
+            classifier.fit(*setup.portion.of(split.train, split.held if stops else None), workspace)
             if isinstance(classifier, Encoder):
                 scores = classifier.score_held_out(split.held, workspace)
             else:

@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 import hustings
 from hustings import HustingsError
 from hustings.classifiers.encoder.classifier import Encoder
+from hustings.classifiers.lexical.classifier import Lexical
 from hustings.recipes.model import StoredModel
 
 LEXICAL = {"kind": "lexical"}
@@ -136,3 +137,33 @@ def test_only_the_needed_backbones_are_checked_and_before_any_fit(tmp_path, capl
 def test_a_mistake_in_the_recipe_is_named(mistake, message):
     with pytest.raises(HustingsError, match=message):
         StoredModel.from_recipe(mistake)
+
+
+def test_a_finished_member_keeps_only_its_weights_and_is_not_fitted_again_after_a_kill(monkeypatch, cache):
+    fitted, left = [], []
+
+    def fit(self, train, dev, workspace, real=Lexical.fit):
+        left.append(sorted(path.read_text() for path in cache.rglob("checkpoint")))
+        (workspace.folder("training", train["lang"][0]) / "checkpoint").write_text(train["lang"][0])
+        fitted.append(train["lang"][0])
+        if fitted == ["deu", "eng"]:
+            raise KeyboardInterrupt
+        real(self, train, dev, workspace)
+
+    train, two = toy.heat_rows(), recipe([["deu"], ["eng"]])
+    expected = scores(hustings.fit(two, train), train)
+    monkeypatch.setattr(Lexical, "fit", fit)
+    with pytest.raises(KeyboardInterrupt):
+        hustings.fit(two, train)
+    gc.collect()  # A killed process holds no lock.
+    resumed = hustings.fit(two, train)
+    assert (fitted, left) == (["deu", "eng", "eng"], [[], [], ["eng"]])
+    assert_frame_equal(scores(resumed, train), expected)
+    assert not list(cache.rglob("checkpoint")) and not list(cache.glob("members/*"))
+
+
+def test_a_kept_member_is_not_taken_for_other_settings_or_rows(caplog):
+    caplog.set_level("INFO", "hustings")
+    for member, seed in ((LEXICAL, 0), (LEXICAL | {"longest": 3}, 0), (LEXICAL, 1), (LEXICAL, 0)):
+        hustings.fit(recipe([[]], member), toy.heat_rows(seed=seed), keep_cache=True)
+    assert (caplog.text.count("fitting on"), caplog.text.count("taken from an earlier fit")) == (3, 1)

@@ -1,12 +1,10 @@
 """The `by_language` kind: each row goes to its language's specialist, or else to the generalist."""
 
-import shutil
-import tempfile
-import weakref
+import json
+import secrets
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,12 +12,13 @@ import numpy as np
 import polars as pl
 from pydantic import PositiveInt, field_validator, model_validator
 
+from hustings.analysis.folds import rows_digest
 from hustings.classifiers.collapse import has_collapsed
-from hustings.classifiers.encoder.classifier import Encoder
 from hustings.classifiers.ensembles.ensemble import Ensemble, EnsembleSettings
+from hustings.classifiers.ensembles.shelf import Shelf, encoders_in, release
 from hustings.core.classifier import Classifier
 from hustings.core.errors import HustingsError, listing
-from hustings.core.files import cache_folder
+from hustings.core.files import atomic
 from hustings.core.progress import log
 from hustings.core.scores import Codes, Scores
 from hustings.core.task import LANG, UNKNOWN, Task
@@ -54,25 +53,6 @@ class ByLanguageSettings(EnsembleSettings):
         return self
 
 
-@dataclass(frozen=True)
-class Shelved:
-    """A member's saved form, which is read when a row needs it."""
-
-    folder: Path
-    state: dict[str, Any]
-    stamps: set[tuple[Path, int, int]]
-
-    @classmethod
-    def of(cls, folder: Path, state: dict[str, Any]) -> Self:
-        files = folder.resolve().rglob("*.safetensors")
-        return cls(folder.resolve(), state, {(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files})
-
-    def unchanged(self) -> Path:
-        if self != self.of(self.folder, self.state):
-            raise HustingsError(f"The weights in {str(self.folder)!r} changed while in use. Load the model again.")
-        return self.folder
-
-
 class ByLanguage(Ensemble[ByLanguageSettings]):
     settings_type = ByLanguageSettings
 
@@ -84,9 +64,7 @@ class ByLanguage(Ensemble[ByLanguageSettings]):
         self._seen: list[str] = []
         self._unlearnt: list[list[str]] = [[] for _ in members]
         """For each member, the targets that none of its rows had a label for."""
-        self._shelved: dict[int, Shelved] = {}
-        self._loaded: list[int] = []
-        """The least recently used comes first."""
+        self._shelf = self._empty_shelf()
         if not task.multilingual and self._route(self._only_language) == UNKNOWN:
             raise HustingsError(
                 "The task is not multilingual, so `by_language` needs a generalist: a member with an empty list in "
@@ -101,7 +79,7 @@ class ByLanguage(Ensemble[ByLanguageSettings]):
         """Which members are needed depends on the rows, so `fit` checks them, before it trains any."""
 
     def fit(self, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> None:
-        self.left_out, self._idle, self._shelved, self._loaded = [], [], {}, []
+        self.left_out, self._idle, self._shelf = [], [], self._empty_shelf()
         self._seen = sorted(set(self._languages(train)) - {UNDETERMINED})
         self._idle = [index for index in self.usable if not self._can_learn(index, train)]
         if not self.task.multilingual:
@@ -113,8 +91,8 @@ class ByLanguage(Ensemble[ByLanguageSettings]):
             )
         for member in self.usable.values():
             member.check()
-            _release(member)
-        collapsed = [index for index in self.usable if not self._fit_member(index, train, dev, workspace)]
+            release(member)
+        collapsed = [index for index in self.usable if not self._shelve(index, train, dev, workspace)]
         # A collapsed member is left out only if a sound generalist can take its rows.
         sound = self._generalist in self.usable and self._generalist not in collapsed
         self.left_out = collapsed if sound else []
@@ -123,18 +101,21 @@ class ByLanguage(Ensemble[ByLanguageSettings]):
             log.warning(f"{self._name(index)} collapsed: it predicts one class for every row. {outcome}")
 
     def save(self, folder: Path) -> dict[str, Any]:
-        if not self._shelved:
+        if not len(self._shelf):
             return super().save(folder) | self._state()
-        for index in self.usable:
-            shutil.copytree(self._shelved[index].unchanged(), folder / str(index))
-        states = {index: self._shelved[index].state for index in self.usable}
+        states = {index: self._shelf.copy(index, folder / str(index)) for index in self.usable}
         states.update((index, {}) for index in self._idle)
         return {"members": [states.get(index) for index in range(len(self.members))], **self._state()}
 
     def load(self, folder: Path, state: dict[str, Any]) -> None:
         self.left_out = [index for index, own in enumerate(state["members"]) if own is None]
-        self._idle, self._seen, self._unlearnt, self._loaded = state["idle"], state["seen"], state["unlearnt"], []
-        self._shelved = {index: Shelved.of(folder / str(index), state["members"][index]) for index in self.usable}
+        self._idle, self._seen, self._unlearnt = state["idle"], state["seen"], state["unlearnt"]
+        self._shelf = self._empty_shelf()
+        for index in self.usable:
+            self._shelf.refer(index, folder / str(index), state["members"][index])
+
+    def _empty_shelf(self) -> Shelf:
+        return Shelf(self.members, in_memory=self.settings.in_memory)
 
     def _state(self) -> dict[str, Any]:
         return {"idle": self._idle, "seen": self._seen, "unlearnt": self._unlearnt}
@@ -144,10 +125,10 @@ class ByLanguage(Ensemble[ByLanguageSettings]):
         routes = np.array([self._route(code) for code in languages], dtype=np.int64)
         parts, positions = [Scores.abstaining(self.task, 0)], np.full(len(rows), UNKNOWN)
         # Those in memory go first, or the others would push them out unused.
-        for index in sorted(set(routes.tolist()) - {UNKNOWN}, key=lambda index: index not in self._loaded):
+        for index in sorted(set(routes.tolist()) - {UNKNOWN}, key=lambda index: index not in self._shelf.loaded):
             own = routes == index
             positions[own] = sum(map(len, parts)) + np.arange(own.sum())
-            parts.append(self._learnt(index, self._ready(index).score(rows.filter(own))))
+            parts.append(self._learnt(index, self._shelf.ready(index).score(rows.filter(own))))
         return Scores.concat(parts).take(positions).noting(self._notes(languages, routes))
 
     def _notes(self, languages: list[str], routes: Codes) -> Iterator[str]:
@@ -202,45 +183,35 @@ class ByLanguage(Ensemble[ByLanguageSettings]):
             log.warning(f"{self._name(index)} is left out, because its rows do not have two different labels.")
         return varied
 
-    def _fit_member(self, index: int, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> bool:
-        """Whether it is sound. Its weights go to disk, so that only one member's are in memory."""
+    def _shelve(self, index: int, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> bool:
+        """Fit a member unless a fit that was killed has finished it, and tell whether it is sound."""
         member, rows = self.members[index], self._own(index, train)
-        held = None if dev is None else self._own(index, dev)
-        log.info(f"{self._name(index)}: fitting on {len(rows):,} rows.")
-        member.fit(rows, held if held is not None and len(held) else None, workspace)
-        sound = not has_collapsed(member, rows)
-        folder = Path(tempfile.mkdtemp(dir=self._shelf))
-        self._shelved[index] = Shelved.of(folder, member.save(folder))
-        _release(member)
-        return sound
-
-    @cached_property
-    def _shelf(self) -> Path:
-        """Not in the workspace, which is cleared while the model lives on; nor in /tmp, which may be memory."""
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        shelf = Path(tempfile.mkdtemp(prefix="members-", dir=cache_folder()))
-        weakref.finalize(self, shutil.rmtree, shelf, ignore_errors=True)
-        return shelf
-
-    def _ready(self, index: int) -> Classifier[Any]:
-        member = self.members[index]
-        if index in self._loaded:
-            self._loaded.remove(index)
-        elif index in self._shelved:
-            heavy = [other for other in self._loaded if _encoders(self.members[other])]
-            if _encoders(member) and len(heavy) >= self.settings.in_memory:
-                self._loaded.remove(heavy[0])
-                _release(self.members[heavy[0]])
-            member.load(self._shelved[index].unchanged(), self._shelved[index].state)
-        self._loaded.append(index)
-        return member
+        held = None if dev is None or self._own(index, dev).is_empty() else self._own(index, dev)
+        folder = (
+            workspace.folder("members", _identity(member), self.portions[index], rows_digest(rows, held)) / "fitted"
+        )
+        if folder.is_dir():
+            log.info(f"{self._name(index)}: taken from an earlier fit.")
+        else:
+            log.info(f"{self._name(index)}: fitting on {len(rows):,} rows.")
+            # Its checkpoint is several times the size of its weights, so it goes as soon as they are saved.
+            own = Workspace()
+            self.fit_member(index, rows, held, own)
+            with atomic(folder) as partial:
+                (partial / "weights").mkdir(parents=True)
+                facts = {"state": member.save(partial / "weights"), "sound": not has_collapsed(member, rows)}
+                (partial / "facts.json").write_text(json.dumps(facts), encoding="utf-8")
+            own.clear()
+        release(member)
+        facts = json.loads((folder / "facts.json").read_bytes())
+        self._shelf.keep(index, folder / "weights", facts["state"])
+        return bool(facts["sound"])
 
 
-def _encoders(member: Classifier[Any]) -> list[Encoder]:
-    """Not by `walk`, which also enters a `model` member, whose weights `load` would not bring back."""
-    return [member] if isinstance(member, Encoder) else [one for part in member.members for one in _encoders(part)]
-
-
-def _release(member: Classifier[Any]) -> None:
-    for encoder in _encoders(member):
-        encoder.release()
+def _identity(member: Classifier[Any]) -> object:
+    """All that a member's weights depend on, but for its rows."""
+    parts = list(member.walk())
+    if not all(part.members or part.needs_fitting for part in parts):
+        return secrets.token_hex()  # A judge's examples are never saved, and a fitted model's folder may change.
+    settings = [(part.task, part.settings, part.portions if isinstance(part, Ensemble) else None) for part in parts]
+    return version("hustings"), settings, [encoder.backbone.revision for encoder in encoders_in(member)]

@@ -43,7 +43,7 @@ class Cascade(Polling[CascadeSettings]):
 
     def fit(self, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> None:
         for index, member in enumerate(self.members):
-            member.fit(train, dev, workspace)
+            self.fit_member(index, train, dev, workspace)
             if has_collapsed(member, train):
                 raise HustingsError(
                     f"Member {index} ({member.settings.kind}) collapsed: it predicts one class for every row. "

@@ -1,6 +1,7 @@
 """What all ensembles share: members that are fitted, saved and loaded together."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -31,6 +32,18 @@ class EnsembleSettings(ClassifierSettings):
                 )
 
 
+@dataclass(frozen=True)
+class Portion:
+    """What a classifier learns from, of the rows that it is offered."""
+
+    without: str | None = None
+    """A column that is true in the training rows to leave out."""
+    dev: bool = True
+
+    def of(self, train: pl.DataFrame, dev: pl.DataFrame | None) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+        return train.filter(~pl.col(self.without)) if self.without else train, dev if self.dev else None
+
+
 E = TypeVar("E", bound=EnsembleSettings)
 T = TypeVar("T")
 
@@ -43,6 +56,8 @@ class Ensemble(Classifier[E]):
         self._members = members
         self.left_out: list[int] = []
         """The positions of members that collapsed in fitting."""
+        self.portions = [Portion()] * len(members)
+        """All the rows for each member, unless a search has found that one does better with fewer."""
         self._keep_shared_targets()
 
     @property
@@ -59,14 +74,17 @@ class Ensemble(Classifier[E]):
         return any(member.needs_fitting for member in self.members)
 
     def fit(self, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> None:
-        for member in self.members:
-            member.fit(train, dev, workspace)
+        for index in range(len(self.members)):
+            self.fit_member(index, train, dev, workspace)
         collapsed = [index for index, member in enumerate(self.members) if has_collapsed(member, train)]
         # If all have collapsed, so has the ensemble, and it is named as such in its turn.
         self.left_out = collapsed if len(collapsed) < len(self.members) else []
         for index in self.left_out:
             kind = self.members[index].settings.kind
             log.warning(f"Member {index} ({kind}) collapsed: it predicts one class for every row. It is left out.")
+
+    def fit_member(self, index: int, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> None:
+        self.members[index].fit(*self.portions[index].of(train, dev), workspace)
 
     def save(self, folder: Path) -> dict[str, Any]:
         states: list[dict[str, Any] | None] = [None] * len(self.members)
