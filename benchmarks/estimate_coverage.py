@@ -12,10 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hustings.analysis.population import Clustering
+from hustings.analysis.census import Clustering
 from hustings.analysis.prevalence import Audit, Interval
 from hustings.analysis.sampling import allocate, design_weights, draw
-from hustings.api.shares import Layout, Shares
+from hustings.analysis.shares import Layout, Shares
 from hustings.core.task import UNKNOWN
 
 

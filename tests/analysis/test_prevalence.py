@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hustings.analysis.population import Census, Domain
+from hustings.analysis.census import Census, Domain
 from hustings.analysis.prevalence import Audit, Correction
 
 SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "estimate_coverage.py"))

@@ -123,3 +123,12 @@ def test_mkj_s_published_result(data):
 def test_cse_uoi_s_published_results(data, stage, expected):
     found = hustings.evaluate(data / f"published/cse-uoi-stage{stage}-dev.txt", data / "qevasion/dev.parquet")
     assert (round(found["subtasks"]["1"]["macro_f1"], 4), round(found["targets"]["clarity"]["accuracy"], 4)) == expected
+
+
+def test_the_gold_of_other_rows_with_the_same_ids_is_refused_but_one_edited_text_is_not():
+    rows = pl.DataFrame({"id": [1, 2, 3], "text": ["roads", "taxes", "schools"], "pred_polarization": [1, 0, 1]})
+    gold = rows.rename({"pred_polarization": "polarization"})
+    with pytest.raises(HustingsError, match="In 3 of 3 rows, one id has different texts"):
+        hustings.evaluate(rows, gold.with_columns(text=pl.Series(["trams", "fares", "parks"])))
+    edited = gold.with_columns(pl.col("text").replace("roads", "[removed]"))
+    assert hustings.evaluate(rows, edited)["targets"]["polarization"]["accuracy"] == 1

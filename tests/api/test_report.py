@@ -2,6 +2,7 @@ import html
 import json
 import re
 
+import audited
 import polars as pl
 import pytest
 import toy
@@ -264,7 +265,6 @@ def test_many_rows_give_a_small_page_that_counts_them_all_and_lists_a_sample(fie
         (["out.csv", "-o", "out.csv"], "ends in .html"),
         (["out.csv", "-o", "page.html", "--by", "sorce"], "Did you mean 'source'"),
         (["out.csv", "-o", "page.html", "--finite"], "need --audit"),
-        (["-", "-o", "page.html", "--audit", "out.csv"], "must be a file"),
         (["empty.csv", "-o", "page.html"], "no rows"),
         (["bare.csv", "-o", "page.html"], "lacks predictions"),
     ],
@@ -277,3 +277,29 @@ def test_a_mistake_gets_a_message_and_writes_nothing(cli, exchanges, tmp_path, m
     result = cli("report", *arguments)
     assert result.code == 2 and message in result.err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_piped_predictions_are_corrected_as_a_file_is(cli, tmp_path):
+    rows = audited.posts(300).drop("date")
+    sheet = audited.coded(hustings.sample(rows, 100), rows, "polarization")
+    sheet.write_csv(audit := tmp_path / "audit.csv")
+    assert cli("report", "-", "--audit", audit, "-o", tmp_path / "page.html", stdin=rows.write_csv()).code == 0
+    german = audited.record(hustings.estimate(rows, sheet, by="lang"), "polarization", group="deu")
+    shown = table((tmp_path / "page.html").read_text(encoding="utf-8"), "Polarization")
+    assert shown["German (deu)"][0] == f"{german['estimate']:.1%}"
+
+
+def test_a_column_that_one_file_lacks_costs_only_its_own_corrected_shares(tmp_path):
+    rows, files = audited.posts(300), [tmp_path / "dated.csv", tmp_path / "undated.csv"]
+    rows.head(200).write_csv(files[0])
+    rows.tail(100).drop("date").write_csv(files[1])
+    page = words(hustings.report(files, audit=audited.coded(hustings.sample(files, 100), rows, "polarization")))
+    assert "Corrected, by language" in page and "Corrected shares by date:month are left out" in page
+
+
+def test_rows_with_no_date_are_never_counted_among_the_earlier_periods(monkeypatch):
+    monkeypatch.setattr(shares, "MOST_PERIODS", 2)
+    dates = ["2024-01-05", "2024-02-05", "2024-03-05", None, None]
+    page = hustings.report(pl.DataFrame({"text": "a post", "date": dates, "pred_polarization": [0, 0, 0, 1, 1]}))
+    lines = table(page, "Uncorrected shares by month")
+    assert (lines["(blank)"][0], lines["1 earlier, together"][0]) == ("100%", "0%")

@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from hustings.analysis.census import Census, Domain
 from hustings.analysis.intervals import Influence, Rates, Z, joint_reach, stratified_variance
-from hustings.analysis.population import Census, Domain
 from hustings.core.scores import Codes, Floats
 
 # Pooling divides by the model's hit rate less its false-alarm rate, so both must be known, and apart.

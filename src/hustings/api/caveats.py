@@ -1,15 +1,17 @@
 """What a reader must be told along with corrected shares."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from hustings.analysis.comparisons import MOST_PAIRS, Comparisons
 from hustings.api.audits import INVALID, Coding
-from hustings.api.comparisons import MOST_PAIRS, Grouping
-from hustings.api.estimates import Record
 from hustings.api.population import EXCHANGE, TRANSCRIPT, Population
 from hustings.core.errors import listing
 from hustings.core.task import UNKNOWN
+
+Record = dict[str, Any]
 
 _SCOPES = {
     TRANSCRIPT: "treat transcripts as independent, and generalise to other transcripts like these",
@@ -20,7 +22,7 @@ _SCOPES = {
 
 
 def caveats(
-    records: Sequence[Record], population: Population, coding: Coding, grouping: Grouping, *, finite: bool
+    records: Sequence[Record], population: Population, coding: Coding, comparisons: Comparisons, *, finite: bool
 ) -> list[str]:
     shares = [record for record in records if "versus" not in record]
     notes = [*_audit(population, coding, shares), *_scope(shares, finite)]
@@ -33,7 +35,7 @@ def caveats(
                 f"Too few rows are coded to correct {groups} alone, so the {note} are assumed to hold for each: the "
                 "model finds a label, and raises a false alarm, equally often in all."
             )
-    if grouping.too_many_pairs:
+    if comparisons.too_many_pairs:
         notes.append(f"There are over {MOST_PAIRS} differences, so none is given. Name one group with --versus.")
     return notes
 

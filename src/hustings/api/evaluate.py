@@ -5,7 +5,7 @@ from typing import Any
 
 from hustings.analysis.evaluation import evaluate_rows
 from hustings.api.gold import group_column, paired
-from hustings.api.predictions import open_predictions
+from hustings.api.predictions import groupings, open_predictions
 from hustings.core.progress import log
 from hustings.recipes.recipe import TaskSource
 from hustings.tables.reading import Data
@@ -26,7 +26,7 @@ def evaluate(
     The result has `targets`, `subtasks` (the official metrics) and `by`; docs/evaluation.md gives its shape.
     `columns` and `reading` are as for `predict`.
     """
-    by = [by] if isinstance(by, str) else list(by or ())
+    by = groupings(by)
     opened = open_predictions(predictions, ReadOptions(columns or {}, **reading), task=task, gold=gold)
     rows = paired(opened, gold, by)
     result = evaluate_rows(opened.task, rows, opened.targets, by={spec: group_column(spec) for spec in by})

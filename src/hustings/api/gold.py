@@ -102,12 +102,18 @@ def _gold(task: Task, rows: pl.DataFrame, source: Source, fields: Mapping[str, s
 def _join(predictions: Predictions, ours: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
     if ID in ours.columns and ID in theirs.columns:
         ours, theirs = _by_id(predictions, ours, theirs)
+        # Two files that are each numbered from 1 share their ids. A few edited texts are no sign of that.
+        if 2 * (differs := _texts_differ(ours, theirs)).sum() > len(ours):
+            raise HustingsError(
+                f"In {differs.sum():,} of {len(ours):,} rows, one id has different texts in the predictions and in the "
+                "gold. Give the gold of these very rows or, if its texts were edited, leave out its column of texts."
+            )
     elif len(ours) != len(theirs):
         raise HustingsError(
             f"There are {len(ours):,} predictions and {len(theirs):,} gold rows. Without an `id` column in both they "
             "are matched by position, so the counts must be equal. Evaluate one system at a time."
         )
-    elif _TEXT in ours.columns and _TEXT in theirs.columns and (differs := ours[_TEXT] != theirs[_TEXT]).any():
+    elif (differs := _texts_differ(ours, theirs)).any():
         raise HustingsError(
             f"Row {differs.arg_true()[0] + 1:,} has different texts in the predictions and in the gold, so they cannot "
             "be matched by position. Put them in the same order, or give both an `id` column."
@@ -117,6 +123,11 @@ def _join(predictions: Predictions, ours: pl.DataFrame, theirs: pl.DataFrame) ->
     return ours.with_columns(
         theirs[name].fill_null(ours[name]) if name in ours.columns else theirs[name] for name in given
     )
+
+
+def _texts_differ(ours: pl.DataFrame, theirs: pl.DataFrame) -> pl.Series:
+    known = _TEXT in ours.columns and _TEXT in theirs.columns
+    return ours[_TEXT] != theirs[_TEXT] if known else pl.Series(dtype=pl.Boolean)
 
 
 def _by_id(predictions: Predictions, ours: pl.DataFrame, theirs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

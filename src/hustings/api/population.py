@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from hustings.analysis.population import Clustering
+from hustings.analysis.census import Clustering
 from hustings.analysis.sampling import Keys, scrambled
 from hustings.api.predictions import Part, Predictions
 from hustings.core.classifier import Classifier

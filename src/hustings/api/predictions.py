@@ -118,6 +118,11 @@ def open_labels(data: Data, options: ReadOptions, tasks: Sequence[Task], *, expe
     return Table.of([label_lines(source, tasks) if "_line" in source.schema else source for source in table.sources])
 
 
+def groupings(by: str | Sequence[str] | None) -> list[str]:
+    """What a caller gave as `by`: one, several or none."""
+    return list(dict.fromkeys([by] if isinstance(by, str) else by or ()))
+
+
 def codes_in(target: Target, column: pl.Series, source: Source) -> Codes:
     with source.named_in_errors():
         return target.codes(as_text(column))
@@ -179,7 +184,7 @@ def _read_record(path: Path) -> dict[str, Any] | None:
     try:
         record = json.loads(path.read_bytes())
         return record if "task" in record["recipe"] else None
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise HustingsError(f"The run record {str(path)!r} is damaged. Delete it, and give --task.") from None
 
 

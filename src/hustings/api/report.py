@@ -1,19 +1,17 @@
 """`report`: one HTML page about a set of predictions, which needs no network."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from hustings.analysis.evaluation import evaluate_rows, gold_columns
-from hustings.api.estimate import estimate
-from hustings.api.estimates import Estimates
+from hustings.api.estimate import Estimator
 from hustings.api.gold import paired
-from hustings.api.predictions import Predictions, open_predictions
+from hustings.api.predictions import Predictions, groupings, open_predictions
 from hustings.api.report_rows import read_findings, read_texts
 from hustings.core.errors import HustingsError
 from hustings.core.files import atomic
@@ -24,7 +22,7 @@ from hustings.report.listing import chosen_rows
 from hustings.report.page import page
 from hustings.report.shares import MOST_PERIODS
 from hustings.tables.fields import ID, field_columns, find_column
-from hustings.tables.reading import Data, paths_in
+from hustings.tables.reading import Data
 from hustings.tables.records import as_text
 from hustings.tables.source import ReadOptions
 from hustings.tables.writing import check_output
@@ -53,21 +51,22 @@ def report(
     corrected shares, with `pool`, `cluster` and `finite` as for `estimate`. `columns` and `reading` are as for
     `predict`.
     """
-    by = [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
+    by = groupings(by)
     path = None if output is None else Path(output).expanduser()
     if path and path.suffix.lower() not in (".html", ".htm"):
         raise HustingsError(f"Expected an output that ends in .html, but found {str(path)!r}. Try -o report.html.")
     if audit is None and (pool or cluster or finite):
         raise HustingsError("--pool, --cluster and --finite shape the corrected shares, so they need --audit.")
-    if audit is not None and any(not one.is_file() and not one.is_dir() for one in paths_in(predictions) or ()):
-        raise HustingsError("With --audit the predictions are read again, so they must be a file. Check the path.")
     opened = open_predictions(predictions, ReadOptions(columns or {}, **reading), task=task, gold=gold)
     check_output(path, opened.table.paths)
     findings = _with_scores(opened, gold, by)
     if audit is not None:
-        options = {"cluster": cluster, "finite": finite, "task": task, "columns": columns, **reading}
-        estimated = partial(estimate, predictions, audit, audit_encoding=audit_encoding, **options)
-        findings = _with_audit(findings, estimated, by, pool)
+        usual = _usual_splits(findings, by)
+        groups = [*by, *(spec for specs in usual for spec in specs)]
+        estimator = Estimator(
+            opened, audit, groups=groups, cluster=cluster, finite=finite, audit_encoding=audit_encoding
+        )
+        findings = _with_audit(findings, estimator, by, pool, usual)
     for omission in findings.omissions:
         log.warning(omission)
     html = page(findings, read_texts(opened, chosen_rows(findings)), title=title)
@@ -79,22 +78,34 @@ def report(
     return None
 
 
+def _usual_splits(findings: Findings, by: Sequence[str]) -> list[list[str]]:
+    """The groupings that nobody asked for and that are worth correcting, each as `estimate` takes its `by`."""
+    return [
+        [grouping.spec, *grouping.crossed_with]
+        for grouping in findings.groupings
+        if grouping.spec not in by
+        and grouping.everywhere
+        and 1 < findings.rows[grouping.column].n_unique() <= MOST_PERIODS
+    ]
+
+
 def _with_audit(
-    findings: Findings, estimated: Callable[..., Estimates], by: Sequence[str], pool: str | None
+    findings: Findings, estimator: Estimator, by: Sequence[str], pool: str | None, usual: Sequence[Sequence[str]]
 ) -> Findings:
     """The groups that were asked for, crossed as `estimate` does it, and then each of the usual groupings."""
 
     def audited(specs: Sequence[str], pool: str | None = None) -> Audited:
-        estimates = estimated(by=specs, pool=pool)
+        estimates = estimator.estimates(specs, pool=pool)
         return Audited(specs, estimates, estimates.notes)
 
     results = [audited(by, pool)]
-    for grouping in (grouping for grouping in findings.groupings if grouping.spec not in by):
-        if 1 < findings.rows[grouping.column].n_unique() <= MOST_PERIODS:
-            try:
-                results.append(audited([grouping.spec, *grouping.crossed_with]))
-            except HustingsError as error:
-                findings = findings.omitting(f"Corrected shares by {grouping.spec} are left out. {error}")
+    for specs in usual:
+        try:
+            results.append(audited(specs))
+        except HustingsError as error:
+            findings = findings.omitting(f"Corrected shares by {specs[0]} are left out. {error}")
+    for spec in (grouping.spec for grouping in findings.groupings if not grouping.everywhere):
+        findings = findings.omitting(f"Corrected shares by {spec} are left out. Not every file has that column.")
     return replace(findings, audited=results)
 
 

@@ -32,13 +32,14 @@ def read_findings(predictions: Predictions, by: Sequence[str]) -> Findings:
         raise HustingsError("There are no predictions to report: the table has no rows.")
     rows = pl.concat(chunks, how="diagonal")
     usual = [spec for spec in usual if spec not in failed and group_column(spec) in rows.columns]
+    patchy = [spec for spec in usual if rows[group_column(spec)].has_nulls()]
     rows = rows.with_columns(pl.col(group_column(spec)).fill_null(BLANK) for spec in usual)
     specs = [*(spec for spec in usual if _tells_something(rows, spec)), *by]
     findings = Findings(
         predictions.task,
         predictions.targets,
         rows,
-        [Grouping(spec, group_column(spec)) for spec in specs],
+        [Grouping(spec, group_column(spec), everywhere=spec not in patchy) for spec in specs],
         [source.name for source in predictions.table.sources],
         predictions.records,
         omissions=[f"Shares by {spec} are left out. {why}" for spec, why in failed.items()],
@@ -105,8 +106,10 @@ def _speakers_apart(findings: Findings) -> Findings:
     apart = pl.when(shared).then(speaker + " (" + source + ")").otherwise(speaker)
     remark = "A name that is in several sources may be several people, so it has a line for each source."
     remark += " To count it as one person, make the report with --by speaker."
-    speakers = Grouping(_SPEAKER, group_column(_SPEAKER), (_SOURCE,), remark)
-    groupings = [speakers if one.spec == _SPEAKER else one for one in findings.groupings]
+    groupings = [
+        replace(one, crossed_with=(_SOURCE,), remark=remark) if one.spec == _SPEAKER else one
+        for one in findings.groupings
+    ]
     return replace(findings, rows=findings.rows.with_columns(apart), groupings=groupings)
 
 

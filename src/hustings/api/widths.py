@@ -6,8 +6,8 @@ import numpy as np
 
 from hustings.analysis.prevalence import Audit
 from hustings.analysis.sampling import design_weights
+from hustings.analysis.shares import Figure, Layout, Shares, shown_labels
 from hustings.api.population import Population
-from hustings.api.shares import Figure, Layout, Shares, shown_labels
 from hustings.core.scores import Codes
 from hustings.core.task import UNKNOWN, Task
 

@@ -22,6 +22,8 @@ class Grouping:
     crossed_with: tuple[str, ...] = ()
     """Specs whose groups are also kept apart."""
     remark: str = ""
+    everywhere: bool = True
+    """False if some file lacks its column."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from hustings.core.task import UNKNOWN
 from hustings.report import wording
 from hustings.report.findings import Findings, Grouping
 from hustings.report.timeline import Timeline, timeline
+from hustings.tables.groups import BLANK
 
 MOST_GROUPS = 40
 MOST_PERIODS = 200
@@ -139,8 +140,8 @@ def _breakdown(findings: Findings, grouping: Grouping, labels: list[Label], fine
     period = wording.period(grouping.spec)
     sizes = findings.rows[grouping.column].alias(_GROUP).value_counts()
     if period:
-        kept = sizes[_GROUP].sort().tail(MOST_PERIODS).to_list()
-        kept.sort(key=lambda group: not group[0].isdigit())
+        periods = sizes[_GROUP].sort()
+        kept = [*periods.filter(periods != BLANK).tail(MOST_PERIODS), *periods.filter(periods == BLANK)]
     else:
         kept = sizes.sort("count", _GROUP, descending=[True, False])[_GROUP].head(MOST_GROUPS).to_list()
     group = pl.when(pl.col(grouping.column).is_in(kept)).then(grouping.column).alias(_GROUP)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hustings.analysis.population import Census, Clustering, Domain
+from hustings.analysis.census import Census, Clustering, Domain
 from hustings.analysis.prevalence import Audit, Correction, Share
 from hustings.core.scores import Codes
 from hustings.core.task import Target

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hustings.analysis.intervals import Influence, cluster_critical
 from hustings.core.scores import Codes, Floats
@@ -81,6 +82,7 @@ class Domain:
         """For each predicted label, and last for abstentions."""
         self.effective_count = float(self.mass.sum() ** 2 / self._squares.sum())
         self._numbered: dict[str, tuple[Codes, Codes]] = {}
+        self._masses: dict[str, csr_array] = {}
 
     def naive(self, label: int) -> float | None:
         """The label's share of the rows that the model labelled."""
@@ -91,11 +93,14 @@ class Domain:
     def _rows(self) -> Codes:
         return np.sort(np.concatenate([self._census.members[group] for group in self.groups]))
 
-    @cached_property
-    def _cells(self) -> Codes:
-        """Each row's place in a table of this domain's groups by predicted labels."""
-        census, rows = self._census, self._rows
-        return np.searchsorted(self.groups, census.group[rows]) * len(self.mass) + census.predicted[rows]
+    def _mass_by_cluster(self, name: str) -> csr_array:
+        """A row for each cluster, and a column for each pair of a group and a predicted label."""
+        if name not in self._masses:
+            census, rows, (ids, position) = self._census, self._rows, self._number(name)
+            cells = np.searchsorted(self.groups, census.group[rows]) * len(self.mass) + census.predicted[rows]
+            shape = len(ids), len(self.groups) * len(self.mass)
+            self._masses[name] = csr_array((census.size[rows], (position, cells)), shape=shape)
+        return self._masses[name]
 
     def _number(self, name: str) -> tuple[Codes, Codes]:
         """The clusters that are here, and each row's position among them."""
@@ -121,7 +126,7 @@ class Domain:
 
     def influence_by_cluster(self, clusters: Clusters, slopes: Floats, audited: Codes, terms: Floats) -> Influence:
         ids, position = self._number(clusters.name)
-        totals = np.bincount(position, slopes.ravel()[self._cells] * self._census.size[self._rows]).astype(float)
+        totals = self._mass_by_cluster(clusters.name) @ slopes.ravel()
         totals += np.bincount(position[np.searchsorted(self._rows, audited)], terms, len(ids))
         # A large cluster draws the estimate toward itself, which shrinks its residual.
         totals[np.searchsorted(ids, clusters.ids)] /= np.sqrt(1 - clusters.shares)

@@ -16,7 +16,7 @@ MOST_PAIRS = 300
 
 
 @dataclass(frozen=True)
-class Grouping:
+class Comparisons:
     names: list[str]
     """Empty if the rows are not grouped."""
     pools: list[tuple[int, ...]]
