@@ -78,3 +78,19 @@ def test_a_task_that_names_no_group_column_keeps_the_fold_in_fold_group(server):
     made = hustings.augment("clac-paraphrase", rows, task=toy.STANCE, set={"label": "against"}, llm=server.llm("a"))
     task = read_task(toy.STANCE)
     assert groups(task, labelled_rows(task, made, ReadOptions())).to_list()[2:] == ["an awful tax"] * 2
+
+
+def test_a_little_growth_draws_on_the_whole_file(server):
+    rows = scripted_rows(*[TEN] * 40, clarity_label=["Clear Non-Reply"] * 40)
+    made = hustings.augment("clac-paraphrase", rows, set={"growth": 0.25}, llm=server.llm("a"))[
+        "source_row"
+    ].drop_nulls()
+    assert made.n_unique() == 10 and 3 <= (made > 20).sum() <= 7
+
+
+def test_a_language_that_only_the_file_s_name_gave_is_written_out(server, tmp_path):
+    server.script = lambda call: "quite other words"
+    for lang, hostile in (("deu", [1, 0]), ("swa", [0, 0])):
+        pl.DataFrame({"text": ["the new road", "a tax bill"], "hostile": hostile}).write_csv(tmp_path / f"{lang}.csv")
+    made = hustings.augment("clac-paraphrase", tmp_path, task=toy.HEAT, llm=server.llm("a"))
+    assert made["lang"].to_list() == ["deu", "deu", "swa", "swa", "deu"]

@@ -60,8 +60,8 @@ def augment(
     # Folds go by group or, lacking one, by text. A new text has to be told its source's.
     made = made.with_columns(groups(read.task, rows).gather(made[SOURCE_ROW]).alias(GROUP))
     given = table.frame()
-    if LANG in made.columns and read.task.multilingual:
-        # The file's name may have told the language, and the output has several.
+    if read.task.multilingual:
+        # A file's name may have told the language, and the output has another name.
         given = _with_languages(given, fields.get(LANG, LANG), rows[LANG])
     elif LANG not in fields:
         made = made.drop(LANG, strict=False)

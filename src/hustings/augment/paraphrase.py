@@ -59,7 +59,10 @@ class Paraphrase(Method[ParaphraseSettings]):
         sources = rows.filter(pl.col(name) == label).to_dicts()
         wanted = math.ceil(self.settings.growth * len(sources))
         extras = max(round(self.settings.oversample * wanted) - len(sources), 0)
-        order = [*sources, *random.Random(self.settings.seed).choices(sources, k=extras)]
+        chance = random.Random(self.settings.seed)
+        if wanted < len(sources):
+            chance.shuffle(sources)  # Or the new rows would all come from the top of the file.
+        order = [*sources, *chance.choices(sources, k=extras)]
         waiting = list(enumerate(order))
         rewrite = partial(self._rewrite, services[0], self._instructions(name, label))
         kept: dict[tuple[int, str], None] = {}

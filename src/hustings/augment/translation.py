@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 from typing import Annotated, Any
 
+import langcodes
 import polars as pl
 from pydantic import Field, PositiveInt, field_validator
 from sentencex import segment
@@ -66,8 +67,9 @@ class Translation(Method[TranslationSettings]):
         rows = self._sources(rows.with_row_index(SOURCE_ROW))
         starts = self._starts()
         fields = [f for f in (*self.task.inputs, self.task.context) if f and rows[f].is_not_null().any()]
+        source = langcodes.standardize_tag(str(language_code(self.settings.source)), macro=True)
         texts = {
-            text: [sentence.strip() for sentence in segment("en", text) if sentence.strip()]
+            text: [sentence.strip() for sentence in segment(source, text) if sentence.strip()]
             for field in fields
             for text in rows[field].drop_nulls()
         }
