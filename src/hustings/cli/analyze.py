@@ -1,7 +1,7 @@
 """`hustings analyze`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,10 +10,11 @@ from hustings.cli import options
 from hustings.cli.columns import columns
 
 
+@options.sharing(options.predicted)
 def analyze(
     what: Annotated[str | None, typer.Argument(help="The analysis. With none, they are listed.")] = None,
     files: Annotated[list[Path] | None, typer.Argument(help="The output of `predict`.")] = None,
-    gold: Annotated[list[Path] | None, typer.Option(metavar="FILE...", help="Gold labels, if they are apart.")] = None,
+    gold: options.Gold = None,
     output: options.Output = None,
     format: options.Format = None,
     json: options.Json = False,
@@ -24,12 +25,8 @@ def analyze(
     replies: options.Replies = None,
     recipe: Annotated[str | None, typer.Option(help="The run's recipe, if there is no run record.")] = None,
     llm: options.Llm = None,
-    task: options.Task = None,
     set: options.Set = None,
-    column: options.Column = None,
-    encoding: options.Encoding = "utf-8",
-    input_format: options.InputFormat = None,
-    sheet: options.Sheet = None,
+    **shared: Any,
 ) -> None:
     """Sweeps and diagnostics of a run, from its stored replies, with no new call."""
     # Replies are too long for columns on a screen.
@@ -47,9 +44,8 @@ def analyze(
         replies=replies,
         recipe=recipe,
         llm=llm or (),
-        task=task,
         set=set or (),
-        **options.reading(column, encoding, input_format, sheet, False),
+        **shared,
     )
     if table is not None and what is None:
         print("\n".join(f"{name:15}{shows}" for name, shows in table.iter_rows()))

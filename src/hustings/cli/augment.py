@@ -1,7 +1,7 @@
 """`hustings augment`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,40 +10,16 @@ from hustings.cli import options
 from hustings.cli.plan import show_plan
 
 
+@options.sharing(options.judging, options.adapting, options.reading)
 def augment(
     recipe: Annotated[str, typer.Argument(help="A TOML file, or a name such as clac-paraphrase or mkj-translate.")],
     files: Annotated[list[Path], typer.Argument(help="Labelled rows: files or folders.")],
     output: options.Output = None,
     format: options.Format = None,
     dry_run: options.DryRun = False,
-    llm: options.Llm = None,
-    price: options.Price = None,
-    max_cost: options.MaxCost = None,
-    concurrency: options.Concurrency = None,
-    rpm: options.Rpm = None,
-    timeout: options.Timeout = None,
-    replies: options.Replies = None,
-    task: options.Task = None,
-    set: options.Set = None,
-    column: options.Column = None,
-    lang: options.Lang = None,
-    encoding: options.Encoding = "utf-8",
-    input_format: options.InputFormat = None,
-    sheet: options.Sheet = None,
-    no_header: options.NoHeader = False,
+    **shared: Any,
 ) -> None:
     """Add paraphrases of a rare class, or translations, to labelled rows."""
-    plan = hustings.augment(
-        recipe,
-        files,
-        output=output or "-",
-        format=format,
-        dry_run=dry_run,
-        task=task,
-        set=set or (),
-        lang=lang,
-        **options.judging(llm, price, max_cost, concurrency, rpm, timeout, replies),
-        **options.reading(column, encoding, input_format, sheet, no_header),
-    )
+    plan = hustings.augment(recipe, files, output=output or "-", format=format, dry_run=dry_run, **shared)
     if dry_run:
         show_plan(plan)

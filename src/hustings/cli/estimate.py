@@ -16,8 +16,9 @@ from hustings.core.terminal import printable
 Record = Mapping[str, Any]
 
 
+@options.sharing(options.predicted)
 def estimate(
-    predictions: Annotated[list[Path], typer.Argument(help="The output of `predict`.")],
+    predictions: options.Predictions,
     audit: Annotated[list[Path], typer.Option(metavar="SHEET...", help="Coded sheets from `sample`.")],
     by: options.By = None,
     versus: Annotated[str | None, typer.Option(metavar="NAME", help="Compare groups with this one only.")] = None,
@@ -34,12 +35,8 @@ def estimate(
         float | None, typer.Option(metavar="W", help="Count the audit rows that this width needs; 0.1 is ±5 points.")
     ] = None,
     json: options.Json = False,
-    task: options.Task = None,
-    column: options.Column = None,
-    encoding: options.Encoding = "utf-8",
     audit_encoding: options.AuditEncoding = "utf-8",
-    input_format: options.InputFormat = None,
-    sheet: options.Sheet = None,
+    **shared: Any,
 ) -> None:
     """Give each label's share, corrected for the model's errors with an audit, with 95% intervals."""
     records = hustings.estimate(
@@ -51,9 +48,8 @@ def estimate(
         cluster=cluster,
         finite=finite,
         width=width,
-        task=task,
         audit_encoding=audit_encoding,
-        **options.reading(column, encoding, input_format, sheet, no_header=False),
+        **shared,
     )
     if json:
         print(json_module.dumps(records, indent=1))

@@ -14,20 +14,16 @@ from hustings.cli.columns import columns
 _MOST_TARGETS_IN_DETAIL = 3
 
 
+@options.sharing(options.predicted)
 def evaluate(
     predictions: Annotated[list[Path], typer.Argument(help="The output of `predict`, or a SemEval submission.")],
-    gold: Annotated[list[Path] | None, typer.Option(metavar="FILE...", help="Gold labels, if they are apart.")] = None,
+    gold: options.Gold = None,
     by: options.By = None,
     json: options.Json = False,
-    task: options.Task = None,
-    column: options.Column = None,
-    encoding: options.Encoding = "utf-8",
-    input_format: options.InputFormat = None,
-    sheet: options.Sheet = None,
+    **shared: Any,
 ) -> None:
     """Score predictions against gold labels, with 95% bootstrap intervals."""
-    reading = options.reading(column, encoding, input_format, sheet, no_header=False)
-    result = hustings.evaluate(predictions, gold or None, by=by or (), task=task, **reading)
+    result = hustings.evaluate(predictions, gold or None, by=by or (), **shared)
     print(json_module.dumps(result, indent=1) if json else "\n\n".join(_sections(result)))
 
 

@@ -1,5 +1,8 @@
 """The options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +11,7 @@ from typer.core import TyperCommand
 
 from hustings.core.errors import HustingsError
 
-_MANY = {"--train", "--dev", "--gold", "--audit"}
+_MANY = {"--train", "--dev", "--gold", "--audit", "--top-up"}
 
 
 class Command(TyperCommand):
@@ -35,6 +38,9 @@ Format = Annotated[str | None, _option("--format", "FORMAT", "csv, tsv, jsonl or
 Task = Annotated[str | None, _option("--task", "NAME|FILE", "Use another task: a built-in one or a TOML file.")]
 Set = Annotated[list[str] | None, _option("--set", "KEY.PATH=VALUE", "Override a recipe setting. Repeatable.")]
 By = Annotated[list[str] | None, _option("--by", "GROUP", "A column, or a date as in date:month. Repeatable.")]
+Gold = Annotated[list[Path] | None, _option("--gold", "FILE...", "Gold labels, if they are apart.")]
+Predictions = Annotated[list[Path], typer.Argument(help="The output of `predict`.")]
+Recipe = Annotated[str, typer.Argument(help="A TOML file, or a name from `hustings recipes`.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, with unrounded numbers.")]
 
 Column = Annotated[
@@ -67,19 +73,69 @@ def pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in given or ())
 
 
+Group = Callable[..., dict[str, Any]]
+"""Its parameters are options, and it gives the keyword arguments that they stand for in Python."""
+Run = Callable[..., None]
+
+
+def sharing(*groups: Group) -> Callable[[Run], Run]:
+    """Give a command the options of these groups too. It gets their keyword arguments in `**shared`."""
+    options = {group: inspect.signature(group).parameters for group in groups}
+
+    def extend(command: Run) -> Run:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            shared = [group(**{name: given.pop(name) for name in names}) for group, names in options.items()]
+            command(**given, **{name: value for own in shared for name, value in own.items()})
+
+        *own, _ = inspect.signature(command).parameters.values()
+        every = [*own, *(option for names in options.values() for option in names.values())]
+        # Typer reads a command's options from both.
+        vars(run)["__signature__"] = inspect.Signature(every)
+        run.__annotations__ = {option.name: option.annotation for option in every}
+        return run
+
+    return extend
+
+
 def reading(
-    column: list[str] | None, encoding: str, input_format: str | None, sheet: str | None, no_header: bool
+    column: Column = None,
+    encoding: Encoding = "utf-8",
+    input_format: InputFormat = None,
+    sheet: Sheet = None,
+    no_header: NoHeader = False,
 ) -> dict[str, Any]:
-    """The keyword arguments that say how to read a table."""
-    return {
-        "columns": pairs(column, "--column", "text=body"),
-        "encoding": encoding,
-        "input_format": input_format,
-        "sheet": sheet,
-        "header": not no_header,
-    }
+    """How to read a table."""
+    columns = pairs(column, "--column", "text=body")
+    decoding = {"encoding": encoding, "input_format": input_format, "sheet": sheet}
+    return {"columns": columns, "header": not no_header, **decoding}
 
 
-def judging(*values: Any) -> dict[str, Any]:
-    """The keyword arguments that say which LLMs to ask, and within what limits."""
-    return dict(zip(("llm", "price", "max_cost", "concurrency", "rpm", "timeout", "replies"), values, strict=True))
+def predicted(
+    task: Task = None,
+    column: Column = None,
+    encoding: Encoding = "utf-8",
+    input_format: InputFormat = None,
+    sheet: Sheet = None,
+) -> dict[str, Any]:
+    """How to read predictions, which always have a header."""
+    return {"task": task, **reading(column, encoding, input_format, sheet)}
+
+
+def adapting(task: Task = None, set: Set = None, lang: Lang = None) -> dict[str, Any]:
+    """How to run a recipe on these rows."""
+    return {"task": task, "set": set or (), "lang": lang}
+
+
+def judging(
+    llm: Llm = None,
+    price: Price = None,
+    max_cost: MaxCost = None,
+    concurrency: Concurrency = None,
+    rpm: Rpm = None,
+    timeout: Timeout = None,
+    replies: Replies = None,
+) -> dict[str, Any]:
+    """Which LLMs to ask, and within what limits."""
+    limits = {"max_cost": max_cost, "concurrency": concurrency, "rpm": rpm, "timeout": timeout}
+    return {"llm": llm, "price": price, "replies": replies, **limits}

@@ -1,7 +1,7 @@
 """`hustings sample`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,8 +9,9 @@ import hustings
 from hustings.cli import options
 
 
+@options.sharing(options.predicted)
 def sample(
-    predictions: Annotated[list[Path], typer.Argument(help="The output of `predict`.")],
+    predictions: options.Predictions,
     n: Annotated[int, typer.Option("-n", "--rows", metavar="N", help="How many rows to draw.")],
     output: options.Output = None,
     by: Annotated[
@@ -23,17 +24,13 @@ def sample(
     coders: Annotated[str, typer.Option(metavar="N|NAME,NAME", help="Deal the rows out, a file for each coder.")] = "1",
     overlap: Annotated[float, typer.Option(metavar="SHARE", help="The share of rows that all coders get.")] = 0.2,
     top_up: Annotated[
-        list[Path] | None, typer.Option(metavar="SHEET", help="Add N rows to this earlier sheet. Repeatable.")
+        list[Path] | None, typer.Option(metavar="SHEET...", help="Add N rows to these earlier sheets.")
     ] = None,
     review: Annotated[bool, typer.Option("--review", help="The least certain rows instead: not an audit.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the interval widths to expect.")] = False,
     seed: Annotated[int, typer.Option(metavar="N", help="Another seed draws other rows.")] = 0,
-    task: options.Task = None,
-    column: options.Column = None,
-    encoding: options.Encoding = "utf-8",
     audit_encoding: options.AuditEncoding = "utf-8",
-    input_format: options.InputFormat = None,
-    sheet: options.Sheet = None,
+    **shared: Any,
 ) -> None:
     """Draw a random audit sample, as a .xlsx or .csv sheet for people to code."""
     hustings.sample(
@@ -47,7 +44,6 @@ def sample(
         top_up=top_up or None,
         review=review,
         seed=seed,
-        task=task,
         audit_encoding=audit_encoding,
-        **options.reading(column, encoding, input_format, sheet, no_header=False),
+        **shared,
     )

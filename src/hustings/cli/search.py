@@ -9,8 +9,9 @@ from hustings.cli import options
 from hustings.cli.columns import columns
 
 
+@options.sharing(options.judging, options.adapting, options.reading)
 def search(
-    recipe: Annotated[str, typer.Argument(help="A TOML file, or a name from `hustings recipes`.")],
+    recipe: options.Recipe,
     train: Annotated[list[Path], typer.Option(metavar="FILE...", help="Labelled rows: files or folders.")],
     output: Annotated[
         Path,
@@ -21,30 +22,12 @@ def search(
         typer.Option(metavar="FILE...", help="Rows to score the chosen model on; the papers' recipes choose on them."),
     ] = None,
     keep_cache: Annotated[bool, typer.Option("--keep-cache", help="Keep the cached work for another search.")] = False,
-    llm: options.Llm = None,
-    price: options.Price = None,
-    max_cost: options.MaxCost = None,
-    concurrency: options.Concurrency = None,
-    rpm: options.Rpm = None,
-    timeout: options.Timeout = None,
-    replies: options.Replies = None,
-    task: options.Task = None,
-    set: options.Set = None,
-    column: options.Column = None,
-    lang: options.Lang = None,
-    encoding: options.Encoding = "utf-8",
-    input_format: options.InputFormat = None,
-    sheet: options.Sheet = None,
-    no_header: options.NoHeader = False,
+    **shared: Any,
 ) -> None:
     """Try a recipe's options on held-out rows, and fit the best. Run it again after a kill, and it resumes."""
     from hustings.api.search import search
 
-    reading = options.reading(column, encoding, input_format, sheet, no_header)
-    reading |= options.judging(llm, price, max_cost, concurrency, rpm, timeout, replies)
-    found = search(
-        recipe, train, dev or None, output=output, task=task, set=set or (), keep_cache=keep_cache, lang=lang, **reading
-    )
+    found = search(recipe, train, dev or None, output=output, keep_cache=keep_cache, **shared)
     print("\n\n".join(_shown(table) for table in (found.table, found.effects, found.sensitivity) if len(table)))
 
 
