@@ -15,7 +15,7 @@ def augment(
     recipe: Annotated[str, typer.Argument(help="A TOML file, or a name such as clac-paraphrase or mkj-translate.")],
     files: Annotated[list[Path], typer.Argument(help="Labelled rows: files or folders.")],
     output: options.Output = None,
-    format: options.Format = None,
+    format: options.FileFormat = None,
     dry_run: options.DryRun = False,
     **shared: Any,
 ) -> None:

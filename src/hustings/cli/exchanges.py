@@ -21,7 +21,7 @@ def exchanges(
         typer.Argument(help="Text, Markdown, PDF, docx, HTML, VTT, SRT, XML, tables of turns, or folders of them."),
     ] = None,
     output: options.Output = None,
-    format: Annotated[str | None, typer.Option(metavar="FORMAT", help="csv, tsv, jsonl or json.")] = None,
+    format: options.FileFormat = None,
     asker: Annotated[list[str] | None, _speakers("Who asks; only their questions are kept.")] = None,
     answerer: Annotated[list[str] | None, _speakers("Who answers; only their answers are kept.")] = None,
     moderator: Annotated[list[str] | None, _speakers("Who neither asks nor answers.")] = None,

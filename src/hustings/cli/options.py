@@ -35,6 +35,7 @@ def _option(name: str, metavar: str, help: str) -> Any:
 
 Output = Annotated[Path | None, _option("-o --output", "OUT", "The file to write; its extension gives the format.")]
 Format = Annotated[str | None, _option("--format", "FORMAT", "csv, tsv, jsonl or json; or table, to read on screen.")]
+FileFormat = Annotated[str | None, _option("--format", "FORMAT", "csv, tsv, jsonl or json.")]
 Task = Annotated[str | None, _option("--task", "NAME|FILE", "Use another task: a built-in one or a TOML file.")]
 Set = Annotated[list[str] | None, _option("--set", "KEY.PATH=VALUE", "Override a recipe setting. Repeatable.")]
 By = Annotated[list[str] | None, _option("--by", "GROUP", "A column, or a date as in date:month. Repeatable.")]
