@@ -5,6 +5,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from hustings.core import forks as _forks  # noqa: F401 (it must be watching before any fork)
 from hustings.core.errors import HustingsError
 
 if TYPE_CHECKING:

@@ -1,11 +1,11 @@
 """`load`, and the model that it gives."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hustings.api.judges import LlmOptions, connect, give_examples
 from hustings.core.errors import HustingsError
 from hustings.core.task import Task
 from hustings.recipes.model import StoredModel
@@ -17,8 +17,10 @@ from hustings.tables.source import ReadOptions
 class Model:
     """A classifier that is ready to label rows. `hustings.load` and `hustings.fit` make one."""
 
-    def __init__(self, stored: StoredModel) -> None:
+    def __init__(self, stored: StoredModel, origin: "Callable[[], Model] | None" = None) -> None:
         self.stored = stored
+        self.origin = origin
+        """Loads it again, in another process. None for a model that was fitted in this one."""
 
     def __repr__(self) -> str:
         return f"<hustings.Model {self.stored.name!r}: {', '.join(self.task.targets)}>"
@@ -58,7 +60,10 @@ def load(
     """A built-in model, a model folder, or a recipe that needs no fitting. Its judges keep `llm` and `train`."""
     stored = StoredModel.open(model, task=task, overrides=set)
     stored.ready()
-    if llm:
-        connect(stored, LlmOptions(llm))
-    give_examples(stored, train, ReadOptions())
-    return Model(stored)
+    if llm or train is not None:
+        from hustings.api.judges import LlmOptions, connect, give_examples
+
+        if llm:
+            connect(stored, LlmOptions(llm))
+        give_examples(stored, train, ReadOptions())
+    return Model(stored, partial(load, model, task=task, set=set, llm=llm, train=train))

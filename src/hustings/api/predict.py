@@ -2,26 +2,29 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from hustings.api.destination import Destination
-from hustings.api.inputs import open_input
-from hustings.api.judges import LlmOptions, check_prompts, connect, give_examples, plan
 from hustings.api.model import Model
-from hustings.api.record import run_record, save_record
+from hustings.api.record import drop_record, run_record, save_record
+from hustings.api.resuming import Checkpoints, resumable
 from hustings.core.classifier import Classifier
 from hustings.core.errors import HustingsError, listing
+from hustings.core.forks import polars_would_hang
 from hustings.core.names import slug
 from hustings.core.progress import log, progress
 from hustings.core.scores import Scores
 from hustings.core.task import LANG, Task
 from hustings.recipes.model import StoredModel
 from hustings.recipes.recipe import Overrides, RecipeSource, TaskSource
-from hustings.tables.fields import DETECTED, expected_languages, task_chunks
+from hustings.tables.fields import DETECTED, Chunk, expected_languages, open_for, task_chunks
 from hustings.tables.frames import as_frame
 from hustings.tables.languages import UNDETERMINED, detect
 from hustings.tables.reading import Data, Table
@@ -32,6 +35,8 @@ SOURCE = "source"
 _GIVEN = "_given"
 # Fewer characters than this say little about a text's language.
 _ENOUGH_TO_DETECT = 40
+
+Stream = Callable[[Iterable[pl.DataFrame]], Iterator[tuple[pl.DataFrame, Scores]]]
 
 
 def predict(
@@ -48,6 +53,7 @@ def predict(
     set: Overrides = (),
     train: Data = None,
     dry_run: bool = False,
+    ray: str | None = None,
     columns: Mapping[str, str] | None = None,
     **reading: Any,
 ) -> Any:
@@ -58,42 +64,85 @@ def predict(
     where a field is, as in `{"text": "body"}`. `reading` takes `lang`, `encoding`, `input_format`, `sheet` and
     `header`.
 
+    A run to a file resumes where an unfinished one stopped. `ray` is a Ray cluster's address, `auto` or `local`: its
+    workers do the scoring, and `output` is then a folder of Parquet parts unless it names another format.
+
     Judges need `llm`, and take `price`, `max_cost`, `concurrency`, `rpm`, `timeout` and `replies`; `train` holds their
     few-shot examples. `dry_run` makes no call and no output, and returns the first prompt, calls, tokens and cost.
     """
+    if polars_would_hang():
+        arguments = {name: value for name, value in locals().items() if name not in ("model", "data", "reading")}
+        from hustings.api.stand_in import predict_elsewhere
+
+        return predict_elsewhere(model, data, arguments | reading)
     if isinstance(model, Model) and (task or set):
         raise HustingsError("A loaded model keeps its task and settings. Give `task` or `set` to `hustings.load`.")
     stored = model.stored if isinstance(model, Model) else StoredModel.open(model, task=task, overrides=set)
-    client = connect(stored, LlmOptions.take(reading), "dry" if dry_run else "live")
-    options = ReadOptions(columns or {}, **reading)
-    item = [part for part in (text, question, answer) if part is not None]
-    table = open_input(stored.classifier.task, _one_item(stored, item, data) if item or data is None else data, options)
+    if ray is not None:
+        from hustings.api import cluster
+
+        cluster.check_cluster(stored, ray, output)
+    client, examples = None, list[Path]()
+    if stored.classifier.makes_calls or dry_run or train is not None or _has_llm_options(reading):
+        from hustings.api import judges
+
+        client = judges.connect(stored, judges.LlmOptions.take(reading), "dry" if dry_run else "live")
+    options = ReadOptions(columns or {}, **{name: value for name, value in reading.items() if value is not None})
+    table = _open(stored, data, [part for part in (text, question, answer) if part is not None], options)
     path = None if output is None or output == "-" else Path(output).expanduser()
+    destination = Destination(path, format, subtask, on_cluster=ray is not None)
     if output is not None:
-        destination = Destination(path, format, subtask)
         destination.check(stored.classifier.task, table)
-    examples = give_examples(stored, train, options)
-    check_output(path, filter(Path.exists, [*examples, client.replies]))
-    check_prompts(stored, table, options)
-    if dry_run:
-        rows = (chunk.rows for chunk in task_chunks(stored.classifier.task, table, options))
-        deque(stored.ready().stream(rows), maxlen=0)
-        return plan(client)
-    with client:
-        chunks = labelled(stored, table, options)
+    if client:
+        examples = judges.give_examples(stored, train, options)
+        check_output(path, filter(Path.exists, [*examples, client.replies]))
+        judges.check_prompts(stored, table, options)
+        if dry_run:
+            rows = (chunk.rows for chunk in task_chunks(stored.classifier.task, table, options))
+            deque(stored.ready().stream(rows), maxlen=0)
+            return judges.plan(client)
+
+    given = task_chunks(stored.classifier.task, table, options)
+    stream: Stream = stored.ready().stream
+    with ExitStack() as stack:
+        if client:
+            stack.enter_context(client)
+        kept = Checkpoints(stored.classifier, None)
+        if path:
+            kept = stack.enter_context(resumable(stored, table.paths or [path]))
+        if ray is not None:
+            stream = partial(cluster.stream_on_cluster, stored, address=ray, checkpoints=kept)
+        chunks = stack.enter_context(closing(_labelled(stored, table, given, stream)))
         if output is None:
             return as_frame(pl.concat(chunks), like=data)
         destination.write(chunks, stored.classifier.task, table, options)
-    if path:
-        save_record(path, run_record(stored, table, options, client, examples))
+        if path:
+            drop_record(path)
+            save_record(path, run_record(stored, table, options, client, examples))
     return None
 
 
-def labelled(stored: StoredModel, table: Table, options: ReadOptions) -> Iterator[pl.DataFrame]:
+def _has_llm_options(given: Mapping[str, Any]) -> bool:
+    """Without loading what judges need, which takes as long as loading a small model."""
+    return any(value is not None for name, value in given.items() if name not in {f.name for f in fields(ReadOptions)})
+
+
+def _open(stored: StoredModel, data: Data, item: list[str], options: ReadOptions) -> Table:
+    task = stored.classifier.task
+    if item or data is None:
+        return open_for(task, _one_item(stored, item, data), options)
+    if len(task.inputs) == 1:
+        return open_for(task, data, options)
+    from hustings.api.inputs import open_input
+
+    return open_input(task, data, options)
+
+
+def _labelled(
+    stored: StoredModel, table: Table, chunks: Iterable[Chunk], stream: Stream
+) -> Generator[pl.DataFrame, None, None]:
     """The output rows, in chunks."""
     task = stored.classifier.task
-    chunks = task_chunks(task, table, options)
-    classifier = stored.ready()
     packed = (
         chunk.rows.with_columns(chunk.given.to_struct(_GIVEN), pl.lit(chunk.source.name).alias("_source"))
         for chunk in chunks
@@ -101,7 +150,7 @@ def labelled(stored: StoredModel, table: Table, options: ReadOptions) -> Iterato
     renames: dict[str, str] | None = None
     count, notes = 0, Counter[str]()
     with progress("Labelling (rows)") as advance:
-        for rows, scores in classifier.stream(packed):
+        for rows, scores in stream(packed):
             ours = _with_notes(stored, rows, scores).columns(task)
             if task.multilingual:
                 ours = ours.insert_column(0, rows[LANG])
@@ -149,8 +198,9 @@ def _other_languages(task: Task, rows: pl.DataFrame) -> Iterator[pl.Series]:
     if task.languages and not task.multilingual:
         expected = expected_languages(task)
         texts = rows.select(pl.concat_str(task.inputs, separator=" ").fill_null("")).to_series()
-        found = pl.Series(detect(texts.to_list(), expected=expected), dtype=pl.String)
-        other = ~found.is_in([*expected, UNDETERMINED]) & (texts.str.len_chars() >= _ENOUGH_TO_DETECT)
+        texts = texts.set(texts.str.len_chars() < _ENOUGH_TO_DETECT, "")
+        found = pl.Series(detect(texts, expected=expected), dtype=pl.String)
+        other = ~found.is_in([*expected, UNDETERMINED])
         yield pl.select(pl.when(other).then("not trained on language " + pl.lit(found))).to_series()
 
 

@@ -4,33 +4,40 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hustings.api.judges import llm_names
 from hustings.core.files import atomic, file_digest
-from hustings.llm.client import Client
 from hustings.recipes.model import StoredModel, versions
 from hustings.tables.reading import RUN_RECORD_SUFFIX, Table
 from hustings.tables.source import ReadOptions
+from hustings.tables.writing import PART
+
+if TYPE_CHECKING:
+    from hustings.llm.client import Client
+
+installed_versions = cache(versions)
 
 
 def record_path(output: Path) -> Path:
+    """Parts share the record beside their folder, since other tools read a folder only if it is all Parquet."""
+    if PART.fullmatch(output.name) and not _beside(output).exists():
+        output = output.resolve().parent
+    return _beside(output)
+
+
+def _beside(output: Path) -> Path:
     return output.with_name(output.name + RUN_RECORD_SUFFIX)
 
 
 def run_record(
-    stored: StoredModel, table: Table, options: ReadOptions, client: Client | None = None, train: Sequence[Path] = ()
+    stored: StoredModel, table: Table, options: ReadOptions, client: "Client | None" = None, train: Sequence[Path] = ()
 ) -> dict[str, Any]:
-    judges = client and {
-        "llm": llm_names(stored),
-        "usage": [usage.record() for usage in client.usage.values()],
-        "examples": [{"name": path.name, "digest": file_digest(path)} for path in train],
-    }
     return {
         "format": 1,
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": versions(),
+        "versions": installed_versions(),
         "model": {
             "name": stored.name,
             "digest": stored.digest,
@@ -41,10 +48,25 @@ def run_record(
         ],
         "reading": asdict(options),
         "recipe": stored.recipe.model_dump(mode="json", exclude_defaults=True),
-        **({"judges": judges} if stored.classifier.makes_calls else {}),
+        **({"judges": _judges(stored, client, train)} if client and stored.classifier.makes_calls else {}),
     }
 
 
+def _judges(stored: StoredModel, client: "Client", train: Sequence[Path]) -> dict[str, Any]:
+    from hustings.api.judges import llm_names
+
+    return {
+        "llm": llm_names(stored),
+        "usage": [usage.record() for usage in client.usage.values()],
+        "examples": [{"name": path.name, "digest": file_digest(path)} for path in train],
+    }
+
+
+def drop_record(output: Path) -> None:
+    """For an output that has just been replaced, and that the old record no longer describes."""
+    _beside(output).unlink(missing_ok=True)
+
+
 def save_record(output: Path, record: dict[str, Any]) -> None:
-    with atomic(record_path(output)) as partial:
+    with atomic(_beside(output)) as partial:
         partial.write_text(json.dumps(record, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")

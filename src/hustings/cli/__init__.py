@@ -1,5 +1,7 @@
 """The command line: argument parsing and printing only. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -27,16 +29,21 @@ COMMANDS = (
     "recipes",
 )
 
-app = typer.Typer(
-    help="Measure political talk: did the speaker answer the question, and is this post polarizing?",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for name in COMMANDS:
-    app.command(cls=Command)(getattr(import_module(f"hustings.cli.{name}"), name))
+
+def _app(arguments: list[str]) -> typer.Typer:
+    """Building every command takes a tenth of a second, so a run builds only its own."""
+    app = typer.Typer(
+        help="Measure political talk: did the speaker answer the question, and is this post polarizing?",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
+        app.command(cls=Command)(getattr(import_module(f"hustings.cli.{name}"), name))
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -47,7 +54,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version.")) -> None:
     pass
 
@@ -58,6 +64,11 @@ class _Notices(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # This process is ours. Imports and rows make many objects and few cycles, and none need finding at exit.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         # Piped data is UTF-8 with its own line ends, whatever the system's locale.
         sys.stdout.reconfigure(encoding="utf-8", newline="")
@@ -65,7 +76,7 @@ def main(arguments: list[str] | None = None) -> None:
     log.addHandler(notices)
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="hustings")
+        _app(arguments)(arguments, prog_name="hustings")
     except (HustingsError, OSError) as error:
         log.error(f"Error: {error}")
         sys.exit(2)

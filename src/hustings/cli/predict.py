@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +11,7 @@ from hustings.cli import options
 from hustings.cli.plan import show_plan
 
 
+@options.sharing(options.judging, options.adapting, options.reading)
 def predict(
     model: Annotated[str, typer.Argument(help="clarity, polarization, polarization-fast, a model folder or a recipe.")],
     files: Annotated[list[Path] | None, typer.Argument(help="Files or folders; standard input if none.")] = None,
@@ -24,21 +25,11 @@ def predict(
     answer: Annotated[str | None, typer.Option(help="The answer to --question.")] = None,
     train: options.Train = None,
     dry_run: options.DryRun = False,
-    llm: options.Llm = None,
-    price: options.Price = None,
-    max_cost: options.MaxCost = None,
-    concurrency: options.Concurrency = None,
-    rpm: options.Rpm = None,
-    timeout: options.Timeout = None,
-    replies: options.Replies = None,
-    task: options.Task = None,
-    set: options.Set = None,
-    column: options.Column = None,
-    lang: options.Lang = None,
-    encoding: options.Encoding = "utf-8",
-    input_format: options.InputFormat = None,
-    sheet: options.Sheet = None,
-    no_header: options.NoHeader = False,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Score on a Ray cluster: HOST:PORT, auto or local. OUT is then a folder."),
+    ] = None,
+    **shared: Any,
 ) -> None:
     """Label each row: posts as polarizing or not, answers as clear or not, or your own task."""
     piped = (text, question, answer) == (None, None, None) and not sys.stdin.isatty()
@@ -52,13 +43,10 @@ def predict(
         text=text,
         question=question,
         answer=answer,
-        task=task,
-        set=set or (),
         train=train or None,
         dry_run=dry_run,
-        lang=lang,
-        **options.judging(llm, price, max_cost, concurrency, rpm, timeout, replies),
-        **options.reading(column, encoding, input_format, sheet, no_header),
+        ray=ray,
+        **shared,
     )
     if dry_run:
         show_plan(rows)

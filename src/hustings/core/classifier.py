@@ -1,7 +1,8 @@
 """The interface of everything that predicts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -21,6 +22,9 @@ class ClassifierSettings(Settings):
 
 
 S = TypeVar("S", bound=ClassifierSettings)
+
+AROUND_SCORING: ContextVar[Callable[..., Scores] | None] = ContextVar("around_scoring", default=None)
+"""Set by a run that can resume. It is given a classifier, distinct rows and the function that would score them."""
 
 
 class Classifier(ABC, Generic[S]):
@@ -86,7 +90,9 @@ class Classifier(ABC, Generic[S]):
         has_text = notes.is_null().to_numpy()
         scored = has_text & (first == np.arange(len(rows)))
         positions = np.where(has_text, np.cumsum(scored)[first] - 1, UNKNOWN)
-        return self._score(rows.filter(scored)).take(positions).noting(notes)
+        distinct, around = rows.filter(scored), AROUND_SCORING.get()
+        scores = (around(self, distinct, self._score) if around else self._score(distinct)).take(positions)
+        return scores if has_text.all() else scores.noting(notes)
 
     def stream(self, chunks: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Scores]]:
         """Score a whole run: each chunk comes back whole, in order. A kind with a run-wide rule overrides this."""

@@ -1,7 +1,9 @@
 """What a classifier says about a set of rows."""
 
+import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -47,6 +49,8 @@ class Scores:
 
     def take(self, positions: Codes) -> Self:
         """These rows, in this order. The position UNKNOWN gives a row that abstains."""
+        if np.array_equal(positions, np.arange(len(self))):
+            return self
         notes = [*self.notes, ""]
         positions = positions % len(notes)
         return type(self)(
@@ -58,11 +62,34 @@ class Scores:
 
     def noting(self, notes: Iterable[str | None]) -> Self:
         """With one more note on each row, where it is not empty and not there already."""
-        joined = [
-            "; ".join(dict.fromkeys([*old.split("; "), *new.split("; ")])) if old and new else old or new or ""
-            for old, new in zip(self.notes, notes, strict=True)
-        ]
+        added = notes.to_list() if isinstance(notes, pl.Series) else notes
+        joined = [(_both(old, new) if old else new) if new else old for old, new in zip(self.notes, added, strict=True)]
         return replace(self, notes=joined)
+
+    def to_bytes(self) -> bytes:
+        """Exactly, as an Arrow file."""
+        columns = [
+            *(pl.Series(f"probabilities {name}", values) for name, values in self.probabilities.items()),
+            *(pl.Series(f"decisions {name}", codes.astype(np.int32)) for name, codes in self.decisions.items()),
+            *(signal.alias(f"signals {name}") for name, signal in self.signals.items()),
+            pl.Series("notes", self.notes, pl.String),
+        ]
+        pl.DataFrame(columns).write_ipc(content := io.BytesIO(), compression="lz4")
+        return content.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        frame = pl.read_ipc(io.BytesIO(content))
+
+        def named(kind: str) -> dict[str, pl.Series]:
+            return {column.name.partition(" ")[2]: column for column in frame if column.name.startswith(kind)}
+
+        return cls(
+            {name: values.to_numpy(writable=True) for name, values in named("probabilities").items()},
+            {name: codes.to_numpy().astype(np.int64) for name, codes in named("decisions").items()},
+            frame["notes"].to_list(),
+            named("signals"),
+        )
 
     def columns(self, task: Task) -> pl.DataFrame:
         """The output columns: predictions, scores, signals and the note."""
@@ -74,6 +101,11 @@ class Scores:
                 columns[score_column(name, label)] = pl.Series(probabilities[:, code].round(6), nan_to_null=True)
         columns |= {name: signal for name, signal in self.signals.items() if not name.startswith("_")}
         return pl.DataFrame(columns | {"note": pl.Series(self.notes, dtype=pl.String).replace("", None)})
+
+
+@lru_cache(maxsize=1024)
+def _both(old: str, new: str) -> str:
+    return "; ".join(dict.fromkeys([*old.split("; "), *new.split("; ")]))
 
 
 def decide(task: Task, support: Mapping[str, Floats]) -> dict[str, Codes]:

@@ -1,10 +1,12 @@
 """The one way out: chunks of rows to a file, whole or not at all, or to standard output."""
 
 import json
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -18,6 +20,7 @@ from hustings.tables.workbook import write_workbook
 
 TEXT_FORMATS = ("csv", "tsv", "jsonl", "json")
 FORMATS = (*TEXT_FORMATS, "parquet", "xlsx")
+PART = re.compile(r"part-\d{6}\.parquet")
 
 _REFERENCE = r"\$?[A-Za-z]{1,3}\$?\d+"
 _OPERAND = rf'(?:\d[\d.,]*|{_REFERENCE}|"[^"]*")'
@@ -71,6 +74,29 @@ def write_table(chunks: Iterable[pl.DataFrame], path: Path | None, *, format: st
         else:
             with partial.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(_texts(chunks, format))
+
+
+def check_parts(folder: Path, inputs: Iterable[Path]) -> None:
+    """Writing parts replaces the whole folder, so it must hold nothing but earlier parts."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise HustingsError(f"The output {str(folder)!r} is a file, and parts go in a folder. Choose another name.")
+    files = [path for path in sorted(folder.iterdir()) if path.name != ".DS_Store"]
+    if others := [path.name for path in files if not PART.fullmatch(path.name)]:
+        raise HustingsError(
+            f"{str(folder)!r} holds {listing(others, most=3)}, which writing parts there would delete. "
+            "Choose a new or empty folder."
+        )
+    if folder.samefile(Path.cwd()) or any(folder.samefile(source.resolve().parent) for source in inputs):
+        raise HustingsError(f"The output would replace {str(folder)!r}, which this run is using. Choose a new folder.")
+
+
+def write_parts(chunks: Iterable[pl.DataFrame], folder: Path) -> None:
+    """A Parquet file for each chunk, named in order. The folder appears only when it has them all."""
+    with atomic(folder) as partial:
+        partial.mkdir()
+        _write_parts(chunks, partial, "zstd")
 
 
 def plain(chunk: pl.DataFrame) -> pl.DataFrame:
@@ -127,10 +153,14 @@ def _records(chunk: pl.DataFrame) -> list[str]:
     return pl.select("{" + pl.concat_str(members, separator=", ") + "}").to_series().to_list()
 
 
+def _write_parts(chunks: Iterable[pl.DataFrame], folder: Path, compression: Literal["lz4", "zstd"]) -> list[Path]:
+    parts = []
+    for index, chunk in enumerate(chunks):
+        parts.append(folder / f"part-{index:06}.parquet")
+        plain(chunk).write_parquet(parts[-1], compression=compression)
+    return parts
+
+
 def _write_parquet(chunks: Iterable[pl.DataFrame], path: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".parts-", dir=path.parent) as folder:
-        parts = []
-        for index, chunk in enumerate(chunks):
-            parts.append(Path(folder) / f"{index}.parquet")
-            plain(chunk).write_parquet(parts[-1], compression="lz4")
-        pl.scan_parquet(parts, glob=False).sink_parquet(path)
+        pl.scan_parquet(_write_parts(chunks, Path(folder), "lz4"), glob=False).sink_parquet(path)
