@@ -21,7 +21,7 @@ def test_signs_and_words_for_nothing_can_be_labels():
     assert Target(labels=["for", "none"]).codes(pl.Series(["None", ""])).tolist() == [1, -1]
 
 
-@pytest.mark.parametrize("label", ["2", "0.5", "-1", "maybe"])
+@pytest.mark.parametrize("label", ["2", "0.5", ".1", "-1", "maybe"])
 def test_another_label_is_an_error_that_names_its_row(label):
     with pytest.raises(HustingsError, match=f"'{label}' in row 2"):
         Target().codes(pl.Series("toxic", ["1", label]))

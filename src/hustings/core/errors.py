@@ -3,9 +3,14 @@
 import difflib
 from collections.abc import Iterable
 
+from hustings.core.terminal import printable
+
 
 class HustingsError(Exception):
     """A problem that the user can fix. The message says what was expected, what was found and what to do."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(message, keep="\n"))
 
 
 def suggest(found: str, known: Iterable[str]) -> str:

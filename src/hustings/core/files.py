@@ -1,5 +1,6 @@
 """Writing files whole or not at all, and the cache folder."""
 
+import errno
 import hashlib
 import os
 import secrets
@@ -7,6 +8,8 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_folder() -> Path:
@@ -25,7 +28,8 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling of `path` to make, as a file or a folder. It takes `path`'s place on success only."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    # Cut, because `path` may already have the longest name that a disk allows.
+    partial = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.partial")
     try:
         yield partial
         if path.exists():
@@ -34,6 +38,10 @@ def atomic(path: Path) -> Iterator[Path]:
             _swap_folders(partial, path)
         else:
             partial.replace(path)
+    except Exception as error:
+        if explained := _write_error(error, path):
+            raise explained from None
+        raise
     finally:
         if partial.is_dir():
             shutil.rmtree(partial, ignore_errors=True)
@@ -41,13 +49,30 @@ def atomic(path: Path) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
 
 
+def _write_error(error: BaseException | None, path: Path) -> OSError | None:
+    """With the output's name and what to do. Torch and XlsxWriter raise errors of their own over a full disk's.
+
+    It is no HustingsError, which `search` would hold against the candidate that it was trying.
+    """
+    if isinstance(error, PermissionError) and ".partial" in str(error.filename):
+        advice = "Close it if another program has it open, or choose a folder that you may write to."
+        return OSError(error.errno, f"Could not write {str(path)!r}: {error.strerror}. {advice}")
+    while error:
+        # Polars gives the system's words, and not always its number.
+        if code := next((code for code in _FULL if os.strerror(code) in str(error)), None):
+            advice = "Free some space there and in the temporary folder, and run it again."
+            return OSError(code, f"Could not write {str(path)!r}: {os.strerror(code)}. {advice}")
+        error = error.__context__
+    return None
+
+
 def _swap_folders(new: Path, path: Path) -> None:
     # No system call replaces a folder that has files in it, so the old one steps aside first.
     old = new.with_suffix(".replaced")
-    path.replace(old)
     try:
+        path.replace(old)
         new.replace(path)
-    except BaseException:
-        old.replace(path)
-        raise
-    shutil.rmtree(old, ignore_errors=True)
+    finally:
+        if not path.exists():
+            old.replace(path)
+        shutil.rmtree(old, ignore_errors=True)

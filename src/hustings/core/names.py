@@ -2,6 +2,9 @@
 
 import unicodedata
 
+ABSENT = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "NaT", "NULL", "#NULL!", "None", ".")
+"""How R, spreadsheets, pandas, SPSS and Stata write a missing value."""
+
 
 def slug(name: str) -> str:
     """`Clear Non-Reply` becomes `clear_non_reply`. Two names with one slug are the same name."""

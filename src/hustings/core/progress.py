@@ -6,10 +6,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from hustings.core.terminal import printable
+
 log = logging.getLogger("hustings")
 """Warnings are notices that every user sees. Summaries are `info`, which the CLI shows."""
 
 _SECONDS_BETWEEN_LINES = 30
+
+
+def _make_printable(record: logging.LogRecord) -> bool:
+    """Notices quote users' text, and reach a terminal from Python as well as from the command line."""
+    record.msg, record.args = printable(record.getMessage(), keep="\n"), None
+    return True
+
+
+log.addFilter(_make_printable)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
 from hustings.core.errors import HustingsError, listing, suggest
-from hustings.core.names import slug
+from hustings.core.names import ABSENT, slug
 from hustings.core.settings import Settings
 from hustings.core.text import tidy
 
@@ -21,8 +21,13 @@ UNKNOWN = -1
 """The code of a label that is absent or withheld. Any other code is a position in `Target.labels`."""
 
 _BINARY = ("0", "1")
-_BINARY_SPELLINGS = {"no": 0, "n": 0, "false": 0, "f": 0, "yes": 1, "y": 1, "true": 1, "t": 1}
-_ABSENT_SPELLINGS = {"", "na", "n_a", "nan", "null", "none"}
+# A spreadsheet saves TRUE and FALSE in its own language.
+_BINARY_SPELLINGS = {
+    **dict.fromkeys(("no", "n", "false", "f", "falsch", "faux", "falso", "onwaar", "fałsz", "ложь"), 0),
+    **dict.fromkeys(("yes", "y", "true", "t", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), 1),
+    **dict.fromkeys(("prawda", "истина"), 1),
+}
+_ABSENT_SPELLINGS = set(map(slug, ABSENT))
 
 
 class Target(Settings):
@@ -68,9 +73,10 @@ class Target(Settings):
 
     def code(self, spelling: str) -> int | None:
         """The code of a label however it is spelled: UNKNOWN for a blank, and None if it is no label."""
+        spelling = _with_zero(spelling)
         whole_number = re.fullmatch(r"\s*(-?\d+)(?:[.,]0*)?(?:[Ee]\+?0+)?\s*", spelling)
         codes = dict.fromkeys(_ABSENT_SPELLINGS, UNKNOWN) | (_BINARY_SPELLINGS if self.binary else {})
-        codes |= {slug(label): code for code, label in enumerate(self.labels)}
+        codes |= {slug(_with_zero(label)): code for code, label in enumerate(self.labels)}
         return codes.get(slug(spelling), codes.get(slug(whole_number[1])) if whole_number else None)
 
     def codes(self, column: pl.Series) -> NDArray[np.int64]:
@@ -88,6 +94,11 @@ class Target(Settings):
         """The labels as they are written out: text, or 0 and 1; null for UNKNOWN."""
         labels = pl.Series([0, 1, None], dtype=pl.Int64) if self.binary else pl.Series([*self.labels, None])
         return labels.gather(codes % len(labels))
+
+
+def _with_zero(spelling: str) -> str:
+    """SPSS and Stata write no zero before the point, and without one .1 would be spelled like 1."""
+    return re.sub(r"^(\s*-?)(?=[.,]\d)", r"\g<1>0", spelling)
 
 
 class Task(Settings):

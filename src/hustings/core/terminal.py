@@ -2,8 +2,8 @@
 
 import re
 
-# Control codes, and the overrides that reverse the text after them.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Control codes, the overrides that reverse the text after them, and the undecodable bytes of a file's name.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str, *, keep: str = "") -> str:
