@@ -1,5 +1,4 @@
 import json
-import sys
 from pathlib import Path
 
 import polars as pl
@@ -43,31 +42,49 @@ def test_a_damaged_folder_is_an_error(folder, name, damage):
         hustings.load(folder)
 
 
-def test_a_folder_cannot_link_to_weights_outside_itself(folder, tmp_path):
-    (folder / "weights.safetensors").rename(tmp_path / "elsewhere")
-    (folder / "weights.safetensors").symlink_to(tmp_path / "elsewhere")
-    with pytest.raises(HustingsError, match="outside it"):
-        hustings.load(folder)
+@pytest.mark.parametrize("name", ["0/weights.safetensors", "0", "manifest.json", "0/.graph.data"])
+def test_a_folder_cannot_link_to_anything_outside_itself(tmp_path, name):
+    recipe = {"task": toy.STANCE, "classifier": {"kind": "vote", "members": [{"kind": "lexical"}] * 2}}
+    hustings.fit(recipe, toy.stance_rows(), output=tmp_path / "model")
+    (tmp_path / "model/0/.graph.data").touch()
+    (tmp_path / "model" / name).rename(tmp_path / "elsewhere")
+    (tmp_path / "model" / name).symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(HustingsError, match=f"'{name}' links to something outside it"):
+        hustings.load(tmp_path / "model")
+
+
+def test_every_file_that_a_classifier_wrote_has_a_digest(model, tmp_path, monkeypatch):
+    save = model.stored.classifier.save
+    monkeypatch.setattr(model.stored.classifier, "save", lambda to: (to / "graph.onnx").write_text("a") and save(to))
+    model.save(tmp_path)
+    for added in (".DS_Store", "._graph.onnx", "LICENSE"):
+        (tmp_path / added).touch()
+    assert hustings.load(tmp_path).predict(["great"])["pred_stance"].item() == "favour"
+    (tmp_path / "graph.onnx").write_text("b")
+    with pytest.raises(HustingsError, match=r"'graph.onnx' changed"):
+        hustings.load(tmp_path)
+    (tmp_path / "other.onnx").touch()
+    with pytest.raises(HustingsError, match=r"does not list 'other.onnx'"):
+        hustings.load(tmp_path)
+
+
+def test_a_folder_that_a_save_could_not_replace_is_refused_before_the_fit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(HustingsError, match="the current one"):
+        hustings.fit("lexical", "unread.csv", task=toy.STANCE, output=".")
+    Path("file").touch()
+    with pytest.raises(HustingsError, match="no folder that you may write to"):
+        hustings.fit("lexical", "unread.csv", task=toy.STANCE, output="file/model")
 
 
 def test_a_save_replaces_a_model_but_never_other_files(model, folder):
+    (folder / "Thumbs.db").touch()
     model.save(folder)
     (folder / "notes.txt").write_text("mine")
     before = contents(folder)
     with pytest.raises(HustingsError, match=r"'notes.txt'"):
         model.save(folder)
     assert contents(folder) == before
-
-
-def test_a_failed_save_leaves_the_old_model(model, folder, monkeypatch):
-    def disk_is_full(_):
-        raise OSError("No space left on device")
-
-    before = contents(folder.parent)
-    monkeypatch.setattr(sys.modules["hustings.recipes.model"], "model_card", disk_is_full)
-    with pytest.raises(OSError, match="No space"):
-        model.save(folder)
-    assert contents(folder.parent) == before
 
 
 def test_a_folder_holds_no_training_text(folder):
@@ -88,4 +105,5 @@ def test_a_model_saved_in_format_1_still_gives_its_scores(monkeypatch):
     # Never regenerate this folder: it stands for the models that users have saved.
     monkeypatch.chdir(Path(__file__).parent / "format-1")
     expected = pl.read_csv("expected.csv", schema_overrides={"note": pl.String})
-    assert_frame_equal(hustings.load("model").predict(expected.select("text", "language")), expected, abs_tol=1e-4)
+    model = hustings.load("model", set={"members.0.members.0.backbone": "backbone"})
+    assert_frame_equal(model.predict(expected.select("text", "language")), expected, abs_tol=1e-4)

@@ -52,3 +52,12 @@ def test_a_file_that_is_no_recipe_is_refused(tmp_path, text, message):
     (tmp_path / "bad.toml").write_text(text)
     with pytest.raises(HustingsError, match=message):
         read_recipe(tmp_path / "bad.toml")
+
+
+def test_a_recipe_as_windows_saves_it_is_read_or_told_how(tmp_path):
+    text = hustings.recipes("cse-uoi").replace("\n", "\r\n")
+    (tmp_path / "own.toml").write_bytes(text.encode("utf-8-sig"))
+    assert read_recipe(tmp_path / "own.toml") == read_recipe("cse-uoi")
+    (tmp_path / "own.toml").write_bytes(text.encode("utf-16"))
+    with pytest.raises(HustingsError, match="Save it as UTF-8"):
+        read_recipe(tmp_path / "own.toml")

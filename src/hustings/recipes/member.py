@@ -12,6 +12,7 @@ from hustings.core.scores import Scores
 from hustings.core.task import Task
 from hustings.core.workspace import Workspace
 from hustings.recipes.model import StoredModel
+from hustings.recipes.recipe import built_in_recipes
 
 
 class FittedSettings(ClassifierSettings):
@@ -27,14 +28,18 @@ class Fitted(Classifier[FittedSettings]):
     def __init__(self, task: Task, settings: FittedSettings) -> None:
         super().__init__(task, settings)
         name = settings.model or task.name
+        # Every built-in model has a recipe. A task's name may come from anyone, so it is never taken for a path.
+        if name not in built_in_recipes() and not settings.model:
+            raise HustingsError(
+                f"There is no built-in model {name!r}. Name your own fitted model with --set members.0.model=FOLDER."
+            )
+        if name not in built_in_recipes():
+            # A saved model must find its member from any folder.
+            self.settings = settings.model_copy(update={"model": str(Path(name).expanduser().resolve())})
         try:
             self._stored = StoredModel.open(name)
         except RecursionError:
             raise HustingsError(f"The model {name!r} is a member of itself. Name another in its recipe.") from None
-        except HustingsError as error:
-            if settings.model:
-                raise
-            raise HustingsError(f"{error} Name your own fitted model with --set members.0.model=FOLDER.") from None
         own = self._stored.classifier.task
         shared = [
             n for n, target in self.task.targets.items() if n in own.targets and own.targets[n].labels == target.labels

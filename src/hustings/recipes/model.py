@@ -15,19 +15,20 @@ from hustings.core.errors import HustingsError, listing, suggest
 from hustings.core.files import atomic, file_digest
 from hustings.core.progress import log
 from hustings.recipes.card import model_card
+from hustings.recipes.folder import CARD, FORMAT, MANIFEST, check_files, damaged, digests, read_manifest
+from hustings.recipes.folder import check_destination as check_destination
+from hustings.recipes.outside import check_outside_paths, remember_outside_paths
 from hustings.recipes.recipe import (
     Overrides,
     Recipe,
     RecipeSource,
     TaskSource,
+    assignments,
     built_in_recipes,
     read_recipe,
     read_task,
 )
 
-FORMAT = 1
-MANIFEST = "manifest.json"
-CARD = "README.md"
 _BUILT_IN = Path(__file__).parent / "models"
 _LIBRARIES = ("hustings", "numpy", "polars", "py3langid", "tokenizers", "torch", "transformers")
 
@@ -78,16 +79,19 @@ class StoredModel:
 
     @classmethod
     def _from_folder(cls, name: str, folder: Path, task: TaskSource | None, overrides: Overrides) -> Self:
-        manifest = _read_manifest(folder)
+        manifest, changes = read_manifest(folder), assignments(overrides)
         try:
-            recipe = read_recipe(manifest["recipe"], overrides=overrides)
+            recipe = read_recipe(manifest["recipe"], overrides=changes)
             known = manifest["fitting"]
             fitting = known and Fitting(**known | {"familiarity": Familiarity(**known["familiarity"])})
             fitted_for = read_task(manifest["recipe"])
         except (KeyError, TypeError) as error:
-            raise _damaged(folder, f"its manifest lacks {error}") from None
+            raise damaged(folder, f"its manifest lacks {error}") from None
         if recipe.task != fitted_for or (task and not fitted_for.targets.keys() <= read_task(task).targets.keys()):
             raise HustingsError(f"{name!r} was fitted for the task {recipe.task.name!r}. For another, run `fit` again.")
+        if folder.parent != _BUILT_IN:
+            named = [value for value in changes.values() if isinstance(value, str)]
+            check_outside_paths(name, recipe.classifier, manifest["state"], named=named)
         classifier = build(recipe.task, recipe.classifier)
         return cls(name, recipe, classifier, fitting, file_digest(folder / MANIFEST), (folder, manifest))
 
@@ -95,12 +99,11 @@ class StoredModel:
         """The classifier, with its weights."""
         if self._unread:
             folder, manifest = self._unread
+            check_files(folder, manifest["files"])
             try:
-                if changed := [name for name, digest in _digests(folder).items() if manifest["files"][name] != digest]:
-                    raise _damaged(folder, f"the weights in {listing(changed)} have changed since they were saved")
                 self.classifier.load(folder, manifest["state"])
-            except (KeyError, IndexError, TypeError) as error:
-                raise _damaged(folder, f"its manifest and its files disagree about {error}") from None
+            except (LookupError, TypeError, ValueError, AttributeError) as error:
+                raise damaged(folder, f"its manifest and its files disagree about {error}") from None
             self._unread = None
             if self.fitting and self.fitting.collapsed:
                 log.warning(
@@ -112,27 +115,32 @@ class StoredModel:
             )
         return self.classifier
 
-    def save(self, folder: Path) -> None:
+    def check_destination(self, folder: Path) -> None:
         check_destination(folder)
+        inputs = [getattr(part.settings, "model", "") for part in self.classifier.walk()]
+        if folder.exists() and any(Path(one).is_dir() and folder.samefile(one) for one in filter(None, inputs)):
+            raise HustingsError(f"{str(folder)!r} is a member of this model, and would be lost. Choose another folder.")
+
+    def save(self, folder: Path) -> None:
+        self.check_destination(folder)
         classifier = self.ready()
         with atomic(folder) as partial:
             partial.mkdir()
             state = classifier.save(partial)
+            settings = _every_setting(classifier)
             manifest = {
                 "format": FORMAT,
                 "versions": versions(),
-                "recipe": {
-                    **self.recipe.model_dump(mode="json", exclude_defaults=True),
-                    "classifier": _every_setting(classifier),
-                },
+                "recipe": self.recipe.model_dump(mode="json", exclude_defaults=True) | {"classifier": settings},
                 "labels": {name: target.labels for name, target in classifier.task.targets.items()},
                 "fitting": self.fitting and asdict(self.fitting),
-                "files": _digests(partial),
+                "files": digests(partial),
                 "state": state,
             }
             text = json.dumps(manifest, ensure_ascii=False, indent=1) + "\n"
             (partial / MANIFEST).write_bytes(text.encode())
             (partial / CARD).write_bytes(model_card(json.loads(text)).encode())
+            remember_outside_paths(settings, state)
         self.digest = hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -145,51 +153,9 @@ def versions() -> dict[str, str]:
     return {name: package.version for name, package in found.items() if package}
 
 
-def check_destination(folder: Path) -> None:
-    """A save replaces the whole folder, so it must hold nothing but an earlier model."""
-    if not folder.exists():
-        return
-    if not folder.is_dir():
-        raise HustingsError(f"{str(folder)!r} is a file, and a model is a folder. Choose another name.")
-    found = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
-    own = {MANIFEST, CARD, *_read_manifest(folder).get("files", ())} if MANIFEST in found else set()
-    if others := sorted(found - own - {".DS_Store"}):
-        raise HustingsError(
-            f"{str(folder)!r} holds {listing(others, most=3)}, which saving a model there would delete. "
-            "Choose a new or empty folder."
-        )
-
-
 def _every_setting(classifier: Classifier[Any]) -> dict[str, Any]:
     """Defaults too, so that a later change of default does not change a saved model."""
     settings = classifier.settings.model_dump(mode="json")
+    if "backbone" in settings and (folder := Path(settings["backbone"]).expanduser()).is_dir():
+        settings["backbone"] = str(folder.resolve())
     return settings | ({"members": list(map(_every_setting, classifier.members))} if classifier.members else {})
-
-
-def _digests(folder: Path) -> dict[str, str]:
-    files = [path for path in sorted(folder.rglob("*.safetensors")) if not path.name.startswith("._")]
-    if outside := [path.name for path in files if not path.resolve().is_relative_to(folder.resolve())]:
-        raise _damaged(folder, f"{listing(outside)} links to a file outside it")
-    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
-
-
-def _read_manifest(folder: Path) -> dict[str, Any]:
-    if not (folder / MANIFEST).is_file():
-        raise HustingsError(
-            f"{str(folder)!r} has no {MANIFEST}, so it is not a model folder. `hustings fit` makes one."
-        )
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        found = manifest["format"]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise _damaged(folder, f"its {MANIFEST} is not a model's manifest") from None
-    if found != FORMAT:
-        raise HustingsError(
-            f"The model in {str(folder)!r} has format {found!r}, but this version of hustings reads format {FORMAT}. "
-            "Upgrade hustings."
-        )
-    return manifest
-
-
-def _damaged(folder: Path, how: str) -> HustingsError:
-    return HustingsError(f"The model folder {str(folder)!r} is damaged: {how}. Copy it again, or fit it again.")

@@ -2,14 +2,18 @@
 
 import copy
 import os
+import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pydantic import field_validator
 
 from hustings.core.errors import HustingsError, listing, suggest
+from hustings.core.nesting import is_nested_over
 from hustings.core.settings import Settings
 from hustings.core.task import Task
 
@@ -17,6 +21,9 @@ _TASKS = Path(__file__).parent / "tasks"
 _RECIPES = Path(__file__).parent / "builtin"
 MAX_BYTES = 2**20
 MAX_DEPTH = 20
+MAX_CLASSIFIERS = 1000
+# tomllib takes quadratic time over the parts of a dotted key, so these are found before it runs.
+_LONG_KEY = re.compile(r"""\.(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){50}""")
 
 TaskSource = str | os.PathLike[str] | Mapping[str, Any] | Task
 Overrides = Mapping[str, Any] | Iterable[str]
@@ -42,6 +49,14 @@ class Recipe(Settings):
         if task not in built_in_tasks():
             raise ValueError(f"expected a [task] table or one of {listing(built_in_tasks())}, but found {task!r}.")
         return read_task(task)
+
+    @field_validator("classifier")
+    @classmethod
+    def _is_of_a_sane_size(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        # Members in `each` multiply, so a few lines can describe billions.
+        if next(islice(parts_of(settings), MAX_CLASSIFIERS, None), None):
+            raise ValueError(f"expected {MAX_CLASSIFIERS:,} classifiers at most, but found more. Remove some members.")
+        return settings
 
 
 RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | Recipe
@@ -73,11 +88,28 @@ def read_recipe(source: RecipeSource, *, task: TaskSource | None = None, overrid
         table = _read_toml(_find(source, built_in_recipes(), "recipe"))
     if task is not None:
         table["task"] = read_task(task).model_dump()
-    for path, value in overrides.items() if isinstance(overrides, Mapping) else map(_assignment, overrides):
+    for path, value in assignments(overrides).items():
         if path.startswith("task.") and isinstance(table.get("task"), str):
             table["task"] = read_task(table).model_dump()
         _assign(table, path, value)
     return Recipe.parse(table, where="")
+
+
+def assignments(overrides: Overrides) -> dict[str, Any]:
+    if isinstance(overrides, Mapping):
+        return dict(overrides)
+    return dict(map(_assignment, [overrides] if isinstance(overrides, str) else overrides))
+
+
+def parts_of(
+    settings: Mapping[str, Any], positions: tuple[int, ...] = ()
+) -> Iterator[tuple[tuple[int, ...], Mapping[str, Any]]]:
+    """The settings of a classifier and of each one inside it, after the positions of the members that lead there."""
+    yield positions, settings
+    members, each = settings.get("members"), settings.get("each")
+    for position, member in enumerate(members if isinstance(members, list | tuple) else ()):
+        if isinstance(member, Mapping):
+            yield from parts_of({**each, **member} if isinstance(each, Mapping) else member, (*positions, position))
 
 
 def _find(source: str | os.PathLike[str], built_in: dict[str, Path], what: str) -> Path:
@@ -96,19 +128,20 @@ def _read_toml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise HustingsError(f"{str(path)!r} is over {MAX_BYTES:,} bytes, which is too large for a recipe.")
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if _depth(table) > MAX_DEPTH:
-            raise RecursionError
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise HustingsError(f"{str(path)!r} is not TOML in UTF-8: {error}. `hustings recipes` has examples.") from None
-    except RecursionError:
-        raise HustingsError(f"{str(path)!r} is nested over {MAX_DEPTH} levels deep. Flatten it.") from None
-    return table
+        return _parse(path.read_text(encoding="utf-8-sig"), repr(str(path)))
+    except UnicodeError:
+        raise HustingsError(
+            f"{str(path)!r} is not UTF-8 text, as TOML must be. Save it as UTF-8; `>` in Windows PowerShell does not."
+        ) from None
+    except ValueError as error:
+        raise HustingsError(f"{str(path)!r} is not TOML: {error}. `hustings recipes` has examples.") from None
 
 
-def _depth(value: Any) -> int:
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
-    return 0 if inner is None else 1 + max(map(_depth, inner), default=0)
+def _parse(text: str, name: str) -> dict[str, Any]:
+    with suppress(RecursionError):
+        if not _LONG_KEY.search(text) and not is_nested_over(table := tomllib.loads(text), MAX_DEPTH):
+            return table
+    raise HustingsError(f"{name} is nested over {MAX_DEPTH} levels deep. Flatten it.")
 
 
 def _assignment(text: str) -> tuple[str, Any]:
@@ -116,8 +149,8 @@ def _assignment(text: str) -> tuple[str, Any]:
     if not equals:
         raise HustingsError(f"Expected a setting as key.path=value, such as classifier.epochs=2, but found {text!r}.")
     try:
-        return path.strip(), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+        return path.strip(), _parse(f"value = {value}", f"The value of {path!r}")["value"]
+    except ValueError:
         return path.strip(), value
 
 
