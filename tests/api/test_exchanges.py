@@ -127,7 +127,7 @@ def test_pandas_in_pandas_out():
         ("a.vtt", TALK, [], "start with WEBVTT"),
         ("a.srt", TALK, [], "not readable as srt"),
         ("a.xml", "<a><b/></a>", [], "Expected TheyWorkForYou's XML"),
-        ("a.xml", '<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>', [], "not readable XML"),
+        ("a.xml", '<!DOCTYPE a [<!ENTITY e SYSTEM "a.xml">]><a>&e;</a>', [], "not readable XML"),
     ],
 )
 def test_mistakes(cli, folder, name, content, options, message):
@@ -184,3 +184,19 @@ def test_predict_says_why_it_found_nothing(model, folder):
         hustings.predict(model, "rows.csv")
     with pytest.raises(hustings.HustingsError, match="also an input"):
         hustings.predict(model, folder, output=folder / "june.txt", format="csv")
+
+
+def test_control_codes_reach_no_terminal_from_python(caplog):
+    talk = "REPORTER: Is it done?\nTHE MINISTER\x1b2J: No.\nREPORTER: Why?\nTHE MINISTER\x1b2J: Rain.\n"
+    with caplog.at_level("INFO", "hustings"):
+        hustings.exchanges(talk)
+    with pytest.raises(hustings.HustingsError) as raised:
+        hustings.exchanges(talk.replace("Is it done?", "Good.").replace("Why?", "Fine."))
+    for shown in (" ".join(caplog.messages), str(raised.value)):
+        assert "THE MINISTER\\x1b2J" in shown and "\x1b" not in shown
+
+
+def test_the_name_map_has_the_encoding_of_the_other_files(tmp_path):
+    (tmp_path / "names.csv").write_bytes("label;name\nA;Député\n".encode("cp1252"))
+    rows = hustings.exchanges("Q: Is it done?\nA: No.\n", names=tmp_path / "names.csv", encoding="cp1252")
+    assert rows["speaker"].to_list() == ["Député"]

@@ -55,3 +55,11 @@ def test_an_ambiguous_order_is_asked_for():
 def test_a_date_that_does_not_give_the_month_is_not_guessed(date):
     with pytest.raises(HustingsError, match="does not give a month"):
         bins([date])
+
+
+def test_a_weekday_or_a_time_does_not_hide_the_order_of_day_and_month():
+    assert bins(["Sat, 02/03/2024", "02/03/2024 10.30", "02 03 2024", "13/03/2024"]) == ["2024-03"] * 4
+
+
+def test_a_missing_date_is_blank_and_six_digits_are_a_month():
+    assert bins(["NA", ".", "#N/A", "202401", "202312"]) == [None, None, None, "2024-01", "2023-12"]

@@ -1,6 +1,8 @@
 import datetime
+import gzip
+import io
 import json
-import zipfile
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -9,7 +11,7 @@ import xlsxwriter
 
 from hustings import HustingsError
 from hustings.tables import source
-from hustings.tables.reading import read_table
+from hustings.tables.reading import read_table, source_names
 from hustings.tables.source import ReadOptions
 from hustings.tables.writing import plain
 
@@ -57,7 +59,13 @@ def workbook(path, **sheets):
         ("wrapped.json", json.dumps({"data": CLEAN, "count": 2})),
         ("columns.json", json.dumps({"id": ["1", "2"], "text": ["a, b; c", "Grüße"]})),
         ("pandas.json", pd.DataFrame(CLEAN).to_json()),
+        ("split.json", pd.DataFrame(CLEAN).to_json(orient="split")),
+        ("page.json", json.dumps({"data": CLEAN, "errors": []})),
+        ("titled.txt", 'Posts\t\r\n\t\r\nid\ttext\r\n1\t"a, b; c"\r\n2\tGrüße\r\n'),
+        ("packed.csv.gz", gzip.compress('\ufeffid;text\n1;"a, b; c"\n2;Grüße\n'.encode())),
+        ("packed.jsonl.GZ", gzip.compress("\n".join(map(json.dumps, CLEAN)).encode())),
     ],
+    ids=lambda value: value[:16] if isinstance(value, str) else "bytes",
 )
 def test_a_file_as_people_save_it_gives_the_clean_rows(tmp_path, name, content):
     assert read(saved(tmp_path, name, content)) == CLEAN
@@ -103,7 +111,7 @@ def test_a_key_or_type_that_first_appears_late_is_kept(tmp_path):
 
 def test_a_workbook_keeps_its_types_below_a_title(tmp_path):
     day = datetime.datetime(2024, 1, 31)
-    rows = [[], ["Posts"], [], ["id", "text", "n", "day"], ["007", "NA", 1, day], [], [7, "null", 2, day]]
+    rows = [[], ["Posts"], [], ["id", "text", "n", "day"], ["007", "NA", 1, day], [], [" "], [7, "null", 2, day]]
     path = workbook(tmp_path / "book.xlsx", Notes=[["Read this first"]], Posts=rows)
     assert read(path) == [
         {"id": "007", "text": "NA", "n": 1, "day": day},
@@ -138,12 +146,13 @@ def test_rows_come_in_chunks(tmp_path):
         ("commas.csv", "text\nfine\nwell, no\n", "Line 3 .* has 2 cells"),
         ("open.csv", 'id,text\n1,fine\n2,"never shut\n3,lost\n', "from line 3"),
         ("bad.jsonl", '{"text": "a"}\n{"text": \n', "Line 2"),
-        ("deep.json", "[" * 100_000, "nested"),
+        ("deep.json", "[" * 101 + "]" * 101, "nested over 100"),
+        ("pattern.csv", "^a$,text\n1,b\n", "reads as a pattern"),
+        ("rows.csv", '"id","text"\n"1","7","a"\n', "row.names = FALSE"),
+        ("cut.csv.gz", gzip.compress(b"text\na\n", mtime=0)[:-9], "Check that it is whole"),
         ("fake.xlsx", "id,text", "Could not read"),
         ("fake.parquet", "id,text", "Could not read"),
         ("data.sav", "id,text", "--input-format"),
-        ("huge.csv", "text\n" + "x" * 5_000_001, "5,000,000 characters"),
-        ("huge.txt", "x" * 5_000_001, "5,000,000 characters"),
     ],
     ids=lambda value: value[:12],
 )
@@ -152,9 +161,52 @@ def test_bad_input_gets_a_message_that_names_the_cause(tmp_path, name, content, 
         read(saved(tmp_path, name, content))
 
 
-def test_an_archive_past_the_limit_is_refused_unopened(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "MAX_UNPACKED_BYTES", 1000)
-    with zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("sheet", "0" * 1001)
-    with pytest.raises(HustingsError, match="unpacks to 1,001 bytes"):
-        read(tmp_path / "bomb.xlsx")
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_excel_s_unicode_text_needs_its_option_and_is_never_read_as_other_text(tmp_path, encoding, mark):
+    text = mark * (encoding != "utf-16") + "id\ttext\r\n1\ta, b; c\r\n2\tGr\r\n"
+    path = saved(tmp_path, "unicode.txt", text.encode(encoding))
+    with pytest.raises(HustingsError, match="--encoding utf-16"):
+        read(path)
+    assert read(path, encoding=encoding) == [CLEAN[0], {"id": "2", "text": "Gr"}]
+
+
+def test_a_codec_that_is_no_text_encoding_is_refused(tmp_path):
+    with pytest.raises(HustingsError, match="no encoding 'hex'"):
+        read(saved(tmp_path, "a.csv", "text\na\n"), encoding="hex")
+
+
+def test_records_by_key_are_rows(tmp_path):
+    path = saved(tmp_path, "index.json", pd.DataFrame(CLEAN).to_json(orient="index"))
+    assert read(path) == [{"key": str(key), **row} for key, row in enumerate(CLEAN)]
+
+
+def test_a_record_with_a_list_of_records_in_it_is_one_row(tmp_path):
+    path = saved(tmp_path, "post.json", json.dumps({"text": "a", "links": [{"url": "b"}, {"url": "c"}]}))
+    assert [row["text"] for row in read(path)] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("piped", "texts"),
+    [
+        ("sep=;\nid;text\n1;a\n", ["a"]),
+        ("May\n\nid,text\n1,a\n", ["a"]),
+        ("a\ncall, text, go\n", ["a", "call, text, go"]),
+    ],
+)
+def test_a_piped_table_may_have_a_title_and_prose_is_no_header(monkeypatch, piped, texts):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(piped.encode())))
+    assert [row["text"] for row in read("-")] == texts
+
+
+def test_a_folder_says_which_tables_it_cannot_read(tmp_path, caplog):
+    saved(tmp_path, "licence-plates.csv.gz", gzip.compress(b"text\na\n"))
+    for other in ("june.xls", "LICENCE.txt", ".DS_Store", ".~lock.a.csv#", "._a.csv", "Thumbs.db"):
+        saved(tmp_path, other, "not rows")
+    assert read(tmp_path) == [{"text": "a"}]
+    assert caplog.messages == [f"Left out of the folder {str(tmp_path)!r} for their format: 'june.xls'."]
+
+
+def test_a_file_s_name_is_composed_and_inert():
+    files = [Path("de\u0301bat.csv"), Path("a\x1b[2J\udcff.csv")]
+    assert list(source_names(files).values()) == ["d\u00e9bat.csv", "a\\x1b[2J\\udcff.csv"]

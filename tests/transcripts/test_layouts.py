@@ -266,3 +266,44 @@ def test_a_header_that_counts_pages_goes_without_page_breaks():
 def test_speech_that_looks_like_a_label_stays_speech(line, speakers):
     text = each_turn("{name}: {text}\n", *speakers).replace(A1, f"{A1}\n{line}")
     assert hustings.exchanges(text)["answer"].to_list() == [f"{A1} {line}", A2]
+
+
+def test_theyworkforyou_s_entities_are_read(tmp_path):
+    (tmp_path / "debates.xml").write_text(
+        '<!DOCTYPE publicwhip [<!ENTITY pound "&#163;">]><publicwhip><!-- a note -->'
+        f'<speech speakername="Alpha Asker"><p>{Q2}</p></speech>'
+        '<speech speakername="Beta Answerer"><p>We have &pound;5 for it.</p></speech></publicwhip>'
+    )
+    assert hustings.exchanges(tmp_path / "debates.xml")["answer"].to_list() == ["We have £5 for it."]
+
+
+@pytest.mark.parametrize("kind", ["txt", "md", "html"])
+def test_the_stars_of_a_censored_word_stay(kind):
+    gap = "<p>" if kind == "html" else "\n\n"
+    rows = hustings.exchanges(f"**Q:** Did you say f**k?{gap}**A:** I said f*** and s**t.\n", input_format=kind)
+    assert rows.select("question", "answer").rows() == [("Did you say f**k?", "I said f*** and s**t.")]
+
+
+def test_the_word_end_on_a_caption_s_own_line_is_speech():
+    text = cues(">> WHEN WILL IT STOP?", ">> THE WORK WILL", "END.", "BUT NOT IN MAY.")
+    assert hustings.exchanges(text)["answer"].to_list() == ["THE WORK WILL END. BUT NOT IN MAY."]
+
+
+def test_a_cue_that_cannot_be_read_is_not_lost_in_silence():
+    text = cues(f"HOST: {Q1}", "GUEST: Yes.", "But not all of it.").replace("00:00:03.000 -->", "00:00:03,000 -->")
+    with pytest.raises(hustings.HustingsError, match="speech would be lost: 1"):
+        hustings.exchanges(text)
+
+
+def test_a_word_text_box_is_read_once_and_deleted_text_never(tmp_path):
+    document = docx.Document()
+    document.add_paragraph(f"Q: {Q1}")
+    box = "<w:txbxContent><w:p><w:r><w:t>In June.</w:t></w:r></w:p></w:txbxContent>"
+    paragraph = docx.oxml.parse_xml(
+        f'<w:p {docx.oxml.ns.nsdecls("w", "a")} xmlns:mc="urn:mc"><w:r><w:t>A: No.</w:t></w:r>'
+        "<w:del><w:r><w:t>Yes.</w:t></w:r></w:del><w:r><a:p/><mc:AlternateContent>"
+        f"<mc:Choice>{box}</mc:Choice><mc:Fallback>{box}</mc:Fallback></mc:AlternateContent></w:r></w:p>"
+    )
+    document.element.body.insert(1, paragraph)
+    document.save(tmp_path / "talk.docx")
+    assert hustings.exchanges(tmp_path / "talk.docx")["answer"].to_list() == ["No. In June."]

@@ -11,6 +11,7 @@ from hustings.core.errors import HustingsError
 from hustings.core.progress import log
 from hustings.llm.client import Client
 from hustings.llm.services import Service
+from hustings.llm.store import default_store
 from hustings.tables.frames import as_frame
 from hustings.tables.reading import Data, is_pandas
 from hustings.tables.source import ReadOptions
@@ -51,13 +52,14 @@ def exchanges(
     if output is not None:
         output_format(path, format)
     service = Service.parse(llm) if llm else None
-    speakers = Speakers.of(names, {Role.ASKS: asker, Role.ANSWERS: answerer, Role.NEITHER: moderator})
-    transcripts = open_transcripts(data, ReadOptions(columns or {}, **reading), speakers)
+    options = ReadOptions(columns or {}, **reading)
+    roles = {Role.ASKS: asker, Role.ANSWERS: answerer, Role.NEITHER: moderator}
+    transcripts = open_transcripts(data, options, Speakers.of(names, roles, encoding=options.encoding))
+    store = Path(replies).expanduser() if replies else default_store()
     name_map = [] if names is None or isinstance(names, Mapping) else [Path(names).expanduser()]
-    check_output(path, [*name_map, *(transcript.path for transcript in transcripts if transcript.path)])
+    check_output(path, filter(Path.exists, [store, *name_map, *(one.path for one in transcripts if one.path)]))
 
     if service and not turns:
-        store = Path(replies).expanduser() if replies else None
         with Client(concurrency=concurrency, rpm=rpm, replies=store) as client:
             transcripts = split_with_llm(transcripts, service, client)
     frames = _turns(transcripts) if turns else exchange_frames(transcripts)

@@ -13,7 +13,7 @@ from hustings.core.errors import HustingsError
 from hustings.core.files import atomic
 from hustings.core.progress import log
 from hustings.core.task import Task
-from hustings.tables.workbook import write_sheet
+from hustings.tables.workbook import new_workbook, write_sheet
 from hustings.tables.writing import output_format, write_table
 
 KEY, CODER, PROBABILITY, DESIGN = "row_key", "coder", "inclusion_probability", "audit_design"
@@ -75,8 +75,6 @@ def write_audit_sheet(rows: pl.DataFrame, task: Task, path: Path | None) -> None
         write_table([rows], path)
         return
 
-    import xlsxwriter
-
     texts = [field for field in task.fields if field in rows.columns]
     too_long = [pl.col(field).str.len_chars() > _LONGEST_CELL for field in texts]
     if cut := rows.select(pl.any_horizontal(too_long).sum()).item():
@@ -85,7 +83,7 @@ def write_audit_sheet(rows: pl.DataFrame, task: Task, path: Path | None) -> None
             pl.when(long).then(pl.col(field).str.head(_LONGEST_CELL) + " […]").otherwise(field)
             for field, long in zip(texts, too_long, strict=True)
         )
-    with atomic(path) as partial, partial.open("wb") as file, xlsxwriter.Workbook(file) as book:
+    with atomic(path) as partial, new_workbook(partial) as book:
         sheet = book.add_worksheet("Audit")
         write_sheet(book, sheet, [rows])
         wrapped = book.add_format({"text_wrap": True, "valign": "top"})

@@ -8,13 +8,15 @@ from weakref import WeakKeyDictionary
 import polars as pl
 
 from hustings.core.errors import HustingsError
+from hustings.core.names import ABSENT
 from hustings.tables.records import as_text
 from hustings.tables.source import Source
 
 BINS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
 
 _TIME = r"[T\s,]+\d{1,2}:\d{2}(?::\d{2}(?:[.,]\d+)?)?(?:\s*[AaPp][Mm])?(?:\s*(?:Z|UTC|GMT|[+-]\d{2}:?\d{2}))*"
-_NUMERIC = re.compile(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})")
+# A weekday may come before it, and anything after.
+_NUMERIC = re.compile(r"(?:[^\W\d]+\W+)?(\d{1,2})([./ -]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d).*")
 _DAYS_FIRST = {"dmy": True, "mdy": False}
 _orders: WeakKeyDictionary[Source, dict[str, bool]] = WeakKeyDictionary()
 
@@ -31,7 +33,7 @@ def binned(values: pl.Series, unit: str, source: Source) -> pl.Series:
         numeric = _NUMERIC.fullmatch(text)
         day_first = bool(numeric) and (_DAYS_FIRST[order] if order in _DAYS_FIRST else _day_first(values.name, source))
         try:
-            days[text] = _read(text, day_first, unit)
+            days[text] = _read("/".join(numeric.group(1, 3, 4)) if numeric else text, day_first, unit)
         except (ValueError, OverflowError):
             raise HustingsError(
                 f"Column {values.name!r} of {source.name!r} has {text!r:.60}, which does not give a {unit}. "
@@ -41,7 +43,7 @@ def binned(values: pl.Series, unit: str, source: Source) -> pl.Series:
 
 
 def _without_times(values: pl.Series) -> pl.Series:
-    return as_text(values).str.replace(_TIME, " ").str.strip_chars().replace("", None)
+    return as_text(values).str.replace(_TIME, " ").str.strip_chars().replace(list(ABSENT), None)
 
 
 def _read(text: str, day_first: bool, unit: str) -> date:
@@ -52,6 +54,8 @@ def _read(text: str, day_first: bool, unit: str) -> date:
         return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC).date()
     if re.fullmatch(r"[345]\d{4}([.,]\d+)?", text):  # A spreadsheet's count of days, from 1982 to 2064.
         return date(1899, 12, 30) + timedelta(days=int(text[:5]))
+    if re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])", text):  # The parser would take 202401 for a day of 2001.
+        text = f"{text[:4]}-{text[4:]}"
     # What a text leaves out comes from the default, so two defaults show whether it says enough.
     first, second = (
         parser.parse(text, default=datetime(y, m, m), dayfirst=day_first) for y, m in ((2000, 1), (2004, 12))

@@ -2,20 +2,23 @@
 
 import csv
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 
 import polars as pl
 
 from hustings.core.errors import HustingsError
 from hustings.tables.source import (
-    CHUNK_ROWS,
     HEADER_SEARCH_ROWS,
     MAX_CELL_CHARACTERS,
+    MAX_COLUMNS,
     ReadOptions,
     Source,
+    check_width,
     column_names,
     header_position,
+    in_chunks,
+    lines_of,
     names_expected,
     open_text,
 )
@@ -29,7 +32,7 @@ def open_delimited(path: Path, name: str, options: ReadOptions, expected: Collec
     def records(delimiter: str, *, strict: bool, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
         with open_text(path, options.encoding, newline="") as file:
             quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-            reader = csv.reader(file, delimiter=delimiter, strict=strict, quoting=quoting)  # type: ignore[arg-type]
+            reader = csv.reader(lines_of(file, name), delimiter=delimiter, strict=strict, quoting=quoting)  # type: ignore[arg-type]
             line = 1
             try:
                 for row in reader:
@@ -41,15 +44,16 @@ def open_delimited(path: Path, name: str, options: ReadOptions, expected: Collec
                     f"quotes inside a cell, and keep a cell under {MAX_CELL_CHARACTERS:,} characters."
                 ) from None
 
-    heads = {
-        delimiter: [row for _, row in islice(records(delimiter, strict=False), HEADER_SEARCH_ROWS)]
-        for delimiter in (f"\t{_DELIMITERS}" if tabs else _DELIMITERS)
-    }
+    def first_rows(delimiter: str) -> list[list[str]]:
+        return [row[: MAX_COLUMNS + 1] for _, row in islice(records(delimiter, strict=False), HEADER_SEARCH_ROWS)]
+
+    heads = {delimiter: first_rows(delimiter) for delimiter in (f"\t{_DELIMITERS}" if tabs else _DELIMITERS)}
     delimiter = max(heads, key=lambda delimiter: _fit(heads[delimiter], expected))
     head = heads[delimiter]
     if not any(head):
         raise HustingsError(f"{name!r} is empty. Expected a header line and then the rows.")
     start = header_position(head, expected if options.header else ())
+    check_width(max(map(len, head)), name)
     # A spreadsheet may end every row with empty cells.
     used = [
         index for row in head[start:] for index, cell in enumerate(row[: len(head[start])], start=1) if cell.strip()
@@ -68,6 +72,8 @@ def open_delimited(path: Path, name: str, options: ReadOptions, expected: Collec
                 raise HustingsError(
                     f"Line {line:,} of {name!r} has {len(row)} cells, but its header has {width}. Put quotes around "
                     f"a cell that holds {delimiter!r}. If the file is one text a line, name it .txt."
+                    + " If R wrote it, add row.names = FALSE there."
+                    * (len(row) == width + 1 and row[0].isdecimal())
                 )
             yield row if len(row) == width else (row + [""] * width)[:width]
 
@@ -80,11 +86,11 @@ def open_lines(path: Path, name: str, options: ReadOptions, *, column: str) -> S
     def rows() -> Iterator[list[str]]:
         blanks = 0
         with open_text(path, options.encoding) as file:
-            for line in iter(lambda: file.readline(MAX_CELL_CHARACTERS + 2), ""):
+            for line in lines_of(file, name):
                 if line.isspace():
                     blanks += 1
                     continue
-                yield from [[""]] * blanks
+                yield from repeat([""], blanks)
                 yield [line.removesuffix("\n")]
                 blanks = 0
 
@@ -114,8 +120,7 @@ def _source(name: str, columns: list[str], rows: Callable[[], Iterator[list[str]
     schema = dict.fromkeys(columns, pl.String())
 
     def chunks() -> Iterator[pl.DataFrame]:
-        remaining = rows()
-        while chunk := list(islice(remaining, CHUNK_ROWS)):
+        for chunk in in_chunks(rows(), width=len(columns)):
             frame = pl.DataFrame(dict(zip(columns, zip(*chunk, strict=True), strict=True)), schema=schema)
             yield frame.select(pl.all().replace("", None))
 

@@ -2,58 +2,85 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from hustings.core.errors import HustingsError
-from hustings.tables.source import CHUNK_ROWS, MAX_UNPACKED_BYTES, ReadOptions, Source, open_text
+from hustings.core.nesting import is_nested_over
+from hustings.tables.archives import MAX_UNPACKED_BYTES
+from hustings.tables.source import (
+    MAX_COLUMNS,
+    ReadOptions,
+    Source,
+    check_width,
+    in_chunks,
+    lines_of,
+    names_expected,
+    open_text,
+)
 
+MAX_DEPTH = 100
 JSON_FIELD = "__json__"
 JSON = pl.Struct({JSON_FIELD: pl.String})
 """A column of mixed or nested values, each held as JSON, so that a writer can give it back as it came."""
 
 _PLAIN: dict[type, pl.DataType] = {str: pl.String(), int: pl.Int64(), float: pl.Float64(), bool: pl.Boolean()}
+_BLOCK = 2**24
+_KEY = "key"
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def open_json_lines(path: Path, name: str, options: ReadOptions, *, inputs: Sequence[str]) -> Source:
     def values() -> Iterator[Any]:
         with open_text(path, options.encoding) as file:
-            for number, line in enumerate(file, start=1):
+            for number, line in enumerate(lines_of(file, name), start=1):
                 if not line.isspace():
                     yield _parse(line, f"Line {number:,} of {name!r}")
 
     return open_records(name, values, inputs=inputs)
 
 
-def open_json(path: Path, name: str, options: ReadOptions, *, inputs: Sequence[str]) -> Source:
-    if path.stat().st_size > MAX_UNPACKED_BYTES:
-        raise HustingsError(
-            f"{name!r} is over {MAX_UNPACKED_BYTES:,} bytes. Save it as JSON Lines, which has no limit."
-        )
+def open_json(
+    path: Path, name: str, options: ReadOptions, expected: Collection[str], *, inputs: Sequence[str]
+) -> Source:
     with open_text(path, options.encoding) as file:
-        text = file.read()
-    if re.match(r"\s*\{.*\}\s*\n\s*\{", text):
-        return open_json_lines(path, name, options, inputs=inputs)
-    rows = rows_within(_parse(text, repr(name)))
+        blocks = [file.read(_BLOCK)]
+        if re.match(r"\s*+\{.*\}[ \t]*+\n\s*+\{", blocks[0]):
+            return open_json_lines(path, name, options, inputs=inputs)
+        while blocks[-1]:
+            if max(path.stat().st_size, sum(map(len, blocks))) > MAX_UNPACKED_BYTES:
+                raise HustingsError(
+                    f"{name!r} is over {MAX_UNPACKED_BYTES:,} bytes. Save it as JSON Lines, which has no limit."
+                )
+            blocks.append(file.read(_BLOCK))
+    rows = rows_within(_parse("".join(blocks), repr(name)), expected)
     return open_records(name, lambda: rows, inputs=inputs)
 
 
-def rows_within(value: Any) -> list[Any]:
-    """The rows of a list, of an object that wraps one, of an object of columns, or of one record."""
+def rows_within(value: Any, expected: Collection[str]) -> list[Any]:
+    """The rows of a list, of an object that wraps one, of an object of columns or of records, or of one record."""
     if not isinstance(value, Mapping):
         return value if isinstance(value, list) else [value]
     lists = [inner for inner in value.values() if isinstance(inner, list)]
-    if len(lists) == 1 and lists[0] and all(isinstance(row, Mapping) for row in lists[0]):
-        return lists[0]
+    wrapped = [rows for rows in lists if rows and all(isinstance(row, Mapping) for row in rows)]
+    named = names_expected(list(map(str, value)), expected)
+    if len(wrapped) == 1 and not named:
+        return wrapped[0]
+    if len(lists) == len(value) and {"columns", "data"} <= value.keys() <= {"columns", "data", "index"}:  # From pandas.
+        names = list(map(str, value["columns"]))
+        if all(isinstance(row, list) and len(row) == len(set(names)) for row in value["data"]):
+            return [dict(zip(names, row, strict=False)) for row in value["data"]]
     if len(lists) == len(value) and len(set(map(len, lists))) == 1:
         return [dict(zip(value, row, strict=True)) for row in zip(*lists, strict=True)]
+    if len(wrapped) == 1 and names_expected(list(map(str, wrapped[0][0])), expected) >= named:
+        return wrapped[0]
     if value and all(isinstance(inner, Mapping) for inner in value.values()):
         index = dict.fromkeys(key for inner in value.values() for key in inner)
+        if not named and (len(value) > MAX_COLUMNS or names_expected(list(map(str, index)), expected)):
+            return [{_KEY: key, **record} for key, record in value.items()]
         return [{column: inner.get(key) for column, inner in value.items()} for key in index]
     return [value]
 
@@ -76,11 +103,11 @@ def open_records(name: str, values: Callable[[], Iterable[Any]], *, inputs: Sequ
             if value is not None and value == value:
                 too_large = type(value) is int and abs(value) >= 2**63
                 seen.add(object if too_large else str if isinstance(value, str) else type(value))
+        check_width(len(types), name)
     schema = {key: _dtype(seen) for key, seen in (types or {field: set() for field in inputs}).items()}
 
     def chunks() -> Iterator[pl.DataFrame]:
-        remaining = records()
-        while chunk := list(islice(remaining, CHUNK_ROWS)):
+        for chunk in in_chunks(records(), width=len(schema)):
             yield pl.DataFrame(
                 {
                     _whole(str(key)): _column([record.get(key) for record in chunk], dtype)
@@ -128,8 +155,11 @@ def _dump(value: Any) -> str:
 
 def _parse(text: str, where: str) -> Any:
     try:
-        return json.loads(text, strict=False)
+        value = json.loads(text, strict=False)
+        if text.count("[") + text.count("{") > MAX_DEPTH and is_nested_over(value, MAX_DEPTH):
+            raise RecursionError
     except ValueError as error:
         raise HustingsError(f"{where} is not valid JSON: {error}. Correct it there.") from None
     except RecursionError:
-        raise HustingsError(f"{where} is nested hundreds of levels deep. Flatten it.") from None
+        raise HustingsError(f"{where} is nested over {MAX_DEPTH} levels deep. Flatten it.") from None
+    return value

@@ -1,22 +1,28 @@
 """One opened file or frame, and what the readers of all formats share."""
 
-import zipfile
+import io
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import polars as pl
 
 from hustings.core.errors import HustingsError
 from hustings.core.names import slug
+from hustings.tables.archives import Gzip, is_gzip
 
 CHUNK_ROWS = 8192
 MAX_CELL_CHARACTERS = 5_000_000
-MAX_UNPACKED_BYTES = 2**30
+MAX_LINE_CHARACTERS = 20_000_000
+MAX_COLUMNS = 16_384
 HEADER_SEARCH_ROWS = 30
+_CHUNK_CELLS = 2**22
+
+Row = TypeVar("Row")
 
 
 @dataclass(frozen=True)
@@ -53,17 +59,36 @@ class Source:
             raise HustingsError(f"In {self.name!r}: {error}") from None
 
 
-def open_text(path: Path, encoding: str, *, newline: str | None = None) -> IO[str]:
-    return path.open(encoding="utf-8-sig" if slug(encoding) in ("utf8", "utf_8") else encoding, newline=newline)
+@contextmanager
+def open_text(path: Path, encoding: str, *, newline: str | None = None) -> Iterator[IO[str]]:
+    """After any byte-order mark."""
+    with io.TextIOWrapper(Gzip(path) if is_gzip(path) else path.open("rb"), encoding, newline=newline) as file:
+        start = file.read(200)
+        # UTF-16 is also valid in many other encodings, in which it has a NUL beside each ASCII character.
+        if start.count("\0") > len(start) / 4 or "\n\0" in start:
+            raise UnicodeError
+        file.seek(0)
+        file.read(start.startswith("\ufeff"))
+        yield file
 
 
-def check_archive(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-    if size > MAX_UNPACKED_BYTES:
-        raise HustingsError(
-            f"{path.name!r} unpacks to {size:,} bytes, over the limit of {MAX_UNPACKED_BYTES:,}. Save it in parts."
-        )
+def lines_of(file: IO[str], name: str) -> Iterator[str]:
+    for line in iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise HustingsError(f"A line of {name!r} is over {MAX_LINE_CHARACTERS:,} characters. Split it.")
+        yield line
+
+
+def check_width(columns: int, name: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise HustingsError(f"{name!r} has over {MAX_COLUMNS:,} columns. Give a row for each item, with fewer columns.")
+
+
+def in_chunks(rows: Iterable[Row], *, width: int) -> Iterator[list[Row]]:
+    """Fewer rows of a very wide table, whose cells take memory even where the file leaves them out."""
+    remaining = iter(rows)
+    while chunk := list(islice(remaining, min(CHUNK_ROWS, _CHUNK_CELLS // max(width, 1)))):
+        yield chunk
 
 
 def names_expected(row: Sequence[Any], expected: Collection[str]) -> int:
@@ -91,10 +116,10 @@ def header_position(rows: Sequence[Sequence[Any]], expected: Collection[str]) ->
 
 def column_names(header: Sequence[str | None]) -> list[str]:
     """A name for each column: its header cell or, where that is blank, its position. A repeat gets a number."""
-    names: list[str] = []
+    names: dict[str, None] = {}
     for position, cell in enumerate(header, start=1):
         name = (cell or "").strip() or str(position)
         while name in names:
             name += f" ({position})"
-        names.append(name)
-    return names
+        names[name] = None
+    return list(names)

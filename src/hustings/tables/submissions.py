@@ -18,9 +18,10 @@ from hustings.core.errors import HustingsError, listing
 from hustings.core.files import atomic
 from hustings.core.progress import log
 from hustings.core.task import LANG, UNKNOWN, Target, Task, prediction_column
+from hustings.tables.archives import check_archive
 from hustings.tables.reading import explained, files_in, format_of
 from hustings.tables.records import as_text
-from hustings.tables.source import ReadOptions, Source, check_archive
+from hustings.tables.source import ReadOptions, Source
 
 LINES_FILE = "prediction"
 
@@ -67,7 +68,7 @@ def open_submissions(path: Path) -> list[Path]:
         return [Path(shutil.copy(path, folder / f"{LINES_FILE}.txt"))]
     files = []
     with explained(path.name, ReadOptions()):
-        check_archive(path)
+        check_archive(path, path.name)
         with zipfile.ZipFile(path) as archive:
             for index, member in enumerate(archive.namelist()):
                 # Only the last part of a member's name is used, so none can land outside the folder.
@@ -76,7 +77,8 @@ def open_submissions(path: Path) -> list[Path]:
                 if format_of(Path(name)) and not name.startswith("."):
                     files.append(folder / str(index) / name)
                     files[-1].parent.mkdir()
-                    files[-1].write_bytes(archive.read(member))
+                    with archive.open(member) as packed, files[-1].open("wb") as file:
+                        shutil.copyfileobj(packed, file)
     if not files:
         raise HustingsError(f"{path.name!r} is not a submission: it has no {LINES_FILE!r} and no pred_<lang>.csv.")
     return files

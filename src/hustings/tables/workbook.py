@@ -1,27 +1,34 @@
 """Reading and writing xlsx."""
 
+import io
 import logging
-from collections.abc import Collection, Iterable
+import re
+import tempfile
+import zipfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from hustings.core.errors import HustingsError, listing
+from hustings.tables.archives import check_archive
 from hustings.tables.records import as_text
 from hustings.tables.source import (
     HEADER_SEARCH_ROWS,
     ReadOptions,
     Source,
-    check_archive,
     column_names,
     header_position,
     names_expected,
 )
 
+MAX_SHEET_CELLS = 40_000_000
 _MAX_ROWS = 1_048_575
 _MAX_CELL = 32_767
 _EXACT_BELOW = 10**15
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c (?:[^<>]* )?r=["']([A-Z]{1,7})(\d{1,10})["'][^<>/]*+>(?!</)""")
 
 
 def open_workbook(path: Path, name: str, options: ReadOptions, expected: Collection[str]) -> Source:
@@ -29,7 +36,8 @@ def open_workbook(path: Path, name: str, options: ReadOptions, expected: Collect
 
     # It warns of every empty column.
     logging.getLogger("fastexcel").setLevel(logging.ERROR)
-    check_archive(path)
+    check_archive(path, name)
+    _check_extent(path, name)
     try:
         book = fastexcel.read_excel(path)
         sheet = _choose_sheet(book, name, options, expected)
@@ -48,7 +56,28 @@ def open_workbook(path: Path, name: str, options: ReadOptions, expected: Collect
         for column, title, text, values in zip(column_names(header), header, body, typed, strict=True)
         if title or text.null_count() < len(text)
     ]
-    return Source.of(name, pl.DataFrame(columns).filter(~pl.all_horizontal(pl.all().is_null())))
+    filled = body.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series()
+    return Source.of(name, pl.DataFrame(columns).filter(filled))
+
+
+def _check_extent(path: Path, name: str) -> None:
+    """The reader holds every cell up to the last filled row and column, so a stray value can exhaust the memory."""
+    with zipfile.ZipFile(path) as archive:
+        for sheet in (member for member in archive.infolist() if "worksheets/" in member.filename):
+            last_row, letters, tail = 0, {b""}, b""
+            with archive.open(sheet) as file:
+                while block := file.read(2**22):
+                    if cells := _FILLED_CELL.findall(tail + block):
+                        columns, rows = zip(*cells, strict=True)
+                        letters, last_row = letters.union(columns), max(last_row, *map(int, set(rows)))
+                    tail = block[-500:]
+            last_column = max(letters, key=lambda column: (len(column), column)).decode()
+            width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(last_column)))
+            if width * last_row > MAX_SHEET_CELLS:
+                raise HustingsError(
+                    f"A sheet of {name!r} reaches column {last_column} and row {last_row:,}, which is over "
+                    f"{MAX_SHEET_CELLS:,} cells. Delete any stray value there, or save the sheet as CSV."
+                )
 
 
 def _load(book: Any, sheet: str, *, skip: int = 0, **options: Any) -> pl.DataFrame:
@@ -76,10 +105,21 @@ def _typed_if_whole(text: pl.Series, typed: pl.Series) -> pl.Series:
 
 
 def write_workbook(chunks: Iterable[pl.DataFrame], path: Path) -> None:
+    with new_workbook(path, constant_memory=True) as book:
+        write_sheet(book, book.add_worksheet(), chunks)
+
+
+@contextmanager
+def new_workbook(path: Path, *, constant_memory: bool = False) -> Iterator[Any]:
+    """After a fault XlsxWriter leaves its files open and in place, so it gets a buffer and a folder of its own."""
     import xlsxwriter
 
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
-        write_sheet(book, book.add_worksheet(), chunks)
+    with tempfile.TemporaryDirectory(prefix="hustings-", ignore_cleanup_errors=True) as scratch:
+        packed = io.BytesIO()
+        book = xlsxwriter.Workbook(packed, {"constant_memory": constant_memory, "tmpdir": scratch})
+        yield book
+        book.close()
+    path.write_bytes(packed.getbuffer())
 
 
 def write_sheet(book: Any, sheet: Any, chunks: Iterable[pl.DataFrame]) -> None:

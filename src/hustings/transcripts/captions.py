@@ -13,6 +13,7 @@ from hustings.transcripts.turns import Turn
 _VOICE = re.compile(r"<v(?:\.[^\s<>]{1,80})?\s([^<>]{1,200})>")
 _TAG = re.compile(r"</?[A-Za-z\d][^<>]{0,200}>|\{\\[^{}]{0,80}\}")
 _DASH = re.compile(r"^[-–] ?(?![-–\d])")
+_TIMES_THEN_TEXT = re.compile(r"^ *+[\d:.,]++ *+--> *+\d.*+\n(?!\d++$) *+\S", re.MULTILINE)
 _ROLLING_LINES = 4
 
 
@@ -45,6 +46,12 @@ def _cues(text: str, name: str, kind: str) -> Iterator[list[str]]:
             f"{name!r} is not readable as {kind} captions, which start with {start}: {str(error)[:80]}. "
             "Export it again, or give --input-format."
         ) from None
+    # The parser passes over a cue that it cannot read.
+    if (lost := len(_TIMES_THEN_TEXT.findall(trimmed)) - sum(bool(one.lines) for one in captions.captions)) > 0:
+        raise HustingsError(
+            f"{name!r} has cues that are not well-formed {kind}, so their speech would be lost: {lost:,}. "
+            "Export it again, or check each cue's number and times."
+        )
     for caption in captions.captions:
         yield [line.strip() for line in caption.lines if _plain(line)]
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from hustings.core.errors import listing
 from hustings.core.progress import log
-from hustings.tables.reading import STANDARD_INPUT, Data, files_in, open_values, paths_in, spool
+from hustings.tables.reading import STANDARD_INPUT, Data, files_in, open_values, paths_in, source_names, spool
 from hustings.tables.source import ReadOptions
 from hustings.transcripts.names import ANSWERING_NAMES, TITLES, name_words
 from hustings.transcripts.reading import EXTENSIONS, format_of, read_turns, spoken, text_turns
@@ -22,10 +22,8 @@ GIVEN = "the given text"
 
 
 def named_files(paths: Iterable[Path]) -> dict[str, Path]:
-    """The files by the names that `source` gives them."""
     files = [file for path in paths for file in files_in(path, EXTENSIONS)]
-    distinct = len({file.name for file in files}) == len(set(files))
-    return {file.name if distinct else str(file): file for file in files}
+    return {name: file for file, name in source_names(files).items()}
 
 
 def open_transcripts(data: Data, options: ReadOptions, speakers: Speakers) -> list[Transcript]:

@@ -9,6 +9,8 @@ from hustings.transcripts.turns import ends_sentence
 
 BOLD = "**"
 """Every reader marks bold and italic text this way."""
+STAR = "\ufdd0"
+"""Stands for an asterisk that is part of a word, as in f**k, until the marks of bold are gone."""
 CHANGE = ">>"
 """A change of speaker, as captions write it."""
 
@@ -29,6 +31,7 @@ _TIMED = re.compile(rf"(.+?)(?:\s[-–|•·])?\s+{_STAMP}(?:$|\s\s)")
 _SQUARE = re.compile(r"\[([^\[\]]+)\]:?")
 _DASH = re.compile(r"(.+?)(?:\t|\s[-–—]\s)")
 _FULL_STOP = re.compile(r"\.(?:\s|$)")
+_STARRED_WORD = re.compile(r"(?<![\w*])(?:[^\W\d_]{1,4}\*{2,}+(?=[a-z])|[a-z]{1,2}\*{3,})")
 _ABBREVIATIONS = {"mr", "mrs", "ms", "mx", "dr", "hon", "rt", "prof", "rev", "sen", "rep", "gov", "gen", "adm", "st"}
 
 
@@ -53,6 +56,10 @@ class Label:
     name: str | None
     speech: str
     """The rest of the line."""
+
+
+def with_stars_hidden(text: str) -> str:
+    return _STARRED_WORD.sub(lambda word: word[0].replace("*", STAR), text) if BOLD in text else text
 
 
 def without_stamps(line: str) -> str:

@@ -42,7 +42,9 @@ def _gathered(lines: Sequence[str], labels: Sequence[Label | None]) -> Iterator[
         if current and not said and label and label.layout == Layout.QUESTION:
             # Hansard numbers a question under its asker's name.
             label = replace(label, name=current.name)
-        if label or is_closing_matter(line.replace(BOLD, "")):
+        # Captions in capitals may wrap before the word END.
+        runs_on = bool(said) and said[-1][-1].isalpha() and line.startswith("END")
+        if label or (is_closing_matter(line.replace(BOLD, "")) and not runs_on):
             if current:
                 yield current, said
             current, said = label, [label.speech] if label and label.speech else []

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hustings.core.errors import HustingsError
-from hustings.tables.source import check_archive
-from hustings.transcripts.labels import BOLD
+from hustings.transcripts.labels import BOLD, with_stars_hidden
 from hustings.transcripts.names import vocabulary
 
 _HEADINGS = vocabulary("h1 h2 h3 h4 h5 h6 dt")
@@ -16,6 +15,7 @@ _EMPHASIS = vocabulary("b strong i em") | _HEADINGS
 _BLOCKS = _HEADINGS | vocabulary("p div li dd tr td th pre blockquote section article main header table hr ul ol cite")
 _NOT_CONTENT = vocabulary("script style title nav footer aside button select svg noscript template figcaption")
 _UNSEEN_CLASSES = vocabulary("sr-only visually-hidden visuallyhidden screen-reader-text")
+_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _FRONT_MATTER = re.compile(r"\A---\n.{0,20000}?\n---\n", re.DOTALL)
 
 
@@ -74,23 +74,26 @@ def markdown_text(markdown: str) -> str:
 def docx_text(path: Path, name: str) -> str:
     """The body, with its tables and with tracked changes accepted. Headers, footers and comments are left out."""
     import docx
+    from docx.exceptions import PythonDocxError
     from docx.opc.exceptions import OpcError
+    from lxml import etree
 
-    check_archive(path)
     try:
-        document = docx.Document(str(path))
-    except (OpcError, KeyError, ValueError, SyntaxError):
+        body = docx.Document(str(path)).element.body
+        # A text box is stored twice, the second time for older versions of Word.
+        etree.strip_elements(body, "{*}Fallback", f"{_WORD}del", f"{_WORD}moveFrom")
+        return _marked([piece for paragraph in body.iter(f"{_WORD}p") for piece in _runs(paragraph)])
+    except (OpcError, PythonDocxError, AttributeError, KeyError, ValueError, TypeError, SyntaxError):
         raise HustingsError(f"{name!r} is not a readable Word document. Save it again as docx.") from None
-    return _marked([piece for paragraph in document.element.body.iter("{*}p") for piece in _runs(paragraph)])
 
 
 def _runs(paragraph: Any) -> Iterator[tuple[str, bool]]:
     heading = (paragraph.style or "").startswith("Heading")
-    for run in paragraph.iter("{*}r"):
-        if hasattr(run, "rPr") and not run.getparent().tag.endswith(("}del", "}moveFrom")):
+    for run in paragraph.iter(f"{_WORD}r"):
+        if next(run.iterancestors(f"{_WORD}p")) is paragraph:  # A text box has paragraphs of its own.
             marks = () if run.rPr is None else (run.rPr.b, run.rPr.i)
             yield (
-                run.text,
+                with_stars_hidden(run.text),
                 heading or run.style in ("Strong", "Emphasis") or any(m is not None and m.val for m in marks),
             )
     yield "\n", False

@@ -7,15 +7,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
+
 from hustings.core.errors import HustingsError, listing
 from hustings.tables import reading as tables
+from hustings.tables.archives import check_archive
 from hustings.tables.source import ReadOptions, open_text
 from hustings.transcripts.asides import without_directions
 from hustings.transcripts.captions import caption_turns
+from hustings.transcripts.labels import STAR, with_stars_hidden
 from hustings.transcripts.layout import turns_in
 from hustings.transcripts.markup import docx_text, html_text, markdown_text
 from hustings.transcripts.pages import PAGE_BREAK, unprinted
-from hustings.transcripts.structured import open_speaker_table, table_turns, xml_turns
+from hustings.transcripts.structured import has_tabbed_header, open_speaker_table, table_turns, xml_turns
 from hustings.transcripts.turns import Turn
 
 MAX_FILE_BYTES = 100_000_000
@@ -24,7 +28,7 @@ MAX_PAGES = 5_000
 
 DOCUMENTS = ("txt", "md", "pdf", "docx", "html", "vtt", "srt", "xml")
 _OTHER_EXTENSIONS = {"markdown": "md", "htm": "html", "xhtml": "html", "text": "txt"}
-EXTENSIONS = tuple(dict.fromkeys((*DOCUMENTS, *_OTHER_EXTENSIONS, *tables.FORMATS, "ndjson", "tab", "pq")))
+EXTENSIONS = tuple(dict.fromkeys((*DOCUMENTS, *_OTHER_EXTENSIONS, *tables.EXTENSIONS)))
 _INVISIBLE = re.compile("[\u200b\ufeff\x00]")
 _LINE_END = re.compile("\r\n|[\r\v\x85\u2028\u2029]")
 _SPACE = re.compile("[\xa0\u2000-\u200a\u202f]")
@@ -32,25 +36,27 @@ _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
 
 def format_of(path: Path, options: ReadOptions) -> str:
-    extension = path.suffix[1:].lower()
-    return options.input_format or tables.format_of(path) or _OTHER_EXTENSIONS.get(extension, extension or "txt")
+    table, extension = tables.format_of(tables.unpacked_name(path)), tables.extension_of(path)
+    return options.input_format or table or _OTHER_EXTENSIONS.get(extension, extension or "txt")
 
 
 def read_turns(path: Path, name: str, options: ReadOptions) -> list[Turn]:
     kind = format_of(path, options)
     with tables.explained(name, options):
         _check(path.stat().st_size, MAX_FILE_BYTES, "bytes", name)
-        if kind in tables.FORMATS and (kind != "txt" or options.columns):
-            source = replace(open_speaker_table(path, replace(options, input_format=kind)), name=name)
-            return spoken(table_turns(source, options.columns), name)
         if kind == "xml":
             return spoken(xml_turns(path, name), name)
-        return text_turns(_text(path, name, kind, options), name, kind)
+        if kind not in tables.FORMATS or (kind == "txt" and not options.columns):
+            text = _text(path, name, kind, options)
+            if kind != "txt" or not has_tabbed_header(text):
+                return text_turns(text, name, kind)
+        source = replace(open_speaker_table(path, replace(options, input_format=kind)), name=name)
+        return spoken(table_turns(source, options.columns), name)
 
 
 def text_turns(text: str, name: str, kind: str = "txt") -> list[Turn]:
     _check(len(text), MAX_CHARACTERS, "characters", name)
-    text = _tidy(text)
+    text = _tidy(text if kind == "docx" else with_stars_hidden(text))
     if kind in ("vtt", "srt") or text.lstrip().startswith("WEBVTT"):
         return spoken(caption_turns(text, name, "srt" if kind == "srt" else "vtt"), name)
     if re.match(r"\s*1\n\d\d:\d\d:\d\d,\d+ --> ", text):
@@ -66,7 +72,7 @@ def spoken(turns: Iterable[Turn], name: str) -> list[Turn]:
     for turn in turns:
         size += len(turn.text)
         _check(size, MAX_CHARACTERS, "characters", name)
-        if text := without_directions(_tidy(turn.text).replace("\xad", "").strip()):
+        if text := without_directions(_tidy(turn.text).replace("\xad", "").replace(STAR, "*").strip()):
             kept.append(replace(turn, text=text))
     return kept
 
@@ -75,6 +81,7 @@ def _text(path: Path, name: str, kind: str, options: ReadOptions) -> str:
     if kind == "pdf":
         return _pdf_text(path, name)
     if kind == "docx":
+        check_archive(path, name, limit=MAX_FILE_BYTES)
         return docx_text(path, name)
     if kind not in DOCUMENTS:
         known = listing(dict.fromkeys((*DOCUMENTS, *tables.FORMATS)), most=20)
@@ -83,10 +90,7 @@ def _text(path: Path, name: str, kind: str, options: ReadOptions) -> str:
             f"found {kind!r}. Save it as one of those, or give --input-format."
         )
     with open_text(path, options.encoding) as file:
-        text = file.read(MAX_CHARACTERS + 1)
-    if "\x00" in text[:200]:
-        raise UnicodeError
-    return text
+        return file.read(MAX_CHARACTERS + 1)
 
 
 def _pdf_text(path: Path, name: str) -> str:
@@ -108,19 +112,24 @@ def _pdf_text(path: Path, name: str) -> str:
         text = PAGE_BREAK.join(pages())
     except (pypdf.errors.FileNotDecryptedError, pypdf.errors.DependencyError):
         raise HustingsError(f"{name!r} is an encrypted PDF. Save a copy without the protection.") from None
-    except (pypdf.errors.PyPdfError, KeyError, ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (HustingsError, OSError):
+        raise
+    except Exception as error:  # Over a damaged file, pypdf raises whatever its parsing met.
         raise HustingsError(f"{name!r} is not a readable PDF: {str(error)[:120]}. Download it again.") from None
     if not text.strip():
         raise HustingsError(
             f"Expected text in {name!r}, but its pages have none. If it is a scan, run OCR on it first."
         )
-    # A font's faulty map can give half of a surrogate pair, which no output format can hold.
-    return text.encode(errors="replace").decode()
+    return text
 
 
 def _tidy(text: str) -> str:
     text = _SPACE.sub(" ", _INVISIBLE.sub("", _LINE_END.sub("\n", text)))
-    return unicodedata.normalize("NFC", _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text))
+    text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    # A font's faulty map can give half of a surrogate pair, which no output format can hold.
+    text = text.encode(errors="replace").decode()
+    # The standard library takes quadratic time to compose a long run of accents.
+    return text if unicodedata.is_normalized("NFC", text) else pl.Series([text]).str.normalize("NFC").item()
 
 
 def _check(size: int, limit: int, unit: str, name: str) -> None:

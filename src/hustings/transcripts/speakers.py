@@ -1,6 +1,7 @@
 """The user's word on who the speakers are: a name map, for all sources or for one, and roles."""
 
 import os
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from hustings.core.errors import HustingsError, listing, suggest
 from hustings.tables.fields import find_column
 from hustings.tables.reading import read_table
 from hustings.tables.records import as_text
+from hustings.tables.source import ReadOptions
 from hustings.transcripts.transcript import Transcript
 from hustings.transcripts.turns import Role
 
@@ -23,11 +25,13 @@ class Speakers:
     roles: Mapping[str, Role] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, names: NameMap | None, roles: Mapping[Role, str | Sequence[str]]) -> "Speakers":
+    def of(cls, names: NameMap | None, roles: Mapping[Role, str | Sequence[str]], *, encoding: str) -> "Speakers":
         pairs = [(one, role) for role, given in roles.items() for one in ([given] if isinstance(given, str) else given)]
         if twice := sorted({one for one, role in pairs if dict(pairs)[one] != role}):
             raise HustingsError(f"Expected one role for each speaker, but {listing(twice)} was given two.")
-        entries = _entries(names) if isinstance(names, Mapping) else _table_entries(Path(names)) if names else []
+        entries = (
+            _entries(names) if isinstance(names, Mapping) else _table_entries(Path(names), encoding) if names else []
+        )
         if nameless := [label for _, label, name in entries if not name.strip()]:
             raise HustingsError(
                 f"The name map gives no name for {listing(nameless)}. Give one, or leave the label out."
@@ -56,6 +60,7 @@ class Speakers:
 
 def _is_source(given: str, source: str) -> bool:
     """A source's name holds its folder only where two files share a name."""
+    given = unicodedata.normalize("NFC", given)
     shorter, longer = sorted((Path(given).parts, Path(source).parts), key=len)
     return longer[len(longer) - len(shorter) :] == shorter or given == Path(source).stem
 
@@ -67,8 +72,8 @@ def _entries(names: Mapping[str, str | Mapping[str, str]]) -> list[tuple[str | N
     return entries
 
 
-def _table_entries(path: Path) -> list[tuple[str | None, str, str]]:
-    rows = read_table(path, expected=["source"], inputs=["label", "name"]).frame()
+def _table_entries(path: Path, encoding: str) -> list[tuple[str | None, str, str]]:
+    rows = read_table(path, ReadOptions(encoding=encoding), expected=["source"], inputs=["label", "name"]).frame()
     source, label, name = (find_column(rows.columns, column) for column in ("source", "label", "name"))
     if not label or not name:
         raise HustingsError(

@@ -8,7 +8,7 @@ from hustings.core.errors import HustingsError, listing
 from hustings.tables.fields import find_column, named_column
 from hustings.tables.reading import Data, read_table
 from hustings.tables.records import as_text
-from hustings.tables.source import ReadOptions, Source
+from hustings.tables.source import HEADER_SEARCH_ROWS, ReadOptions, Source, names_expected
 from hustings.transcripts.turns import NoExchanges, Role, Turn
 
 COLUMNS = {
@@ -36,6 +36,7 @@ COLUMNS = {
         "words",
     ),
 }
+_SPEECHES = ("speech", "ques", "reply")
 
 
 def open_speaker_table(data: Data, options: ReadOptions) -> Source:
@@ -46,6 +47,12 @@ def open_speaker_table(data: Data, options: ReadOptions) -> Source:
         options = replace(options, header=False)
     expected = [name for names in COLUMNS.values() for name in names]
     return read_table(data, options, expected=expected, inputs=list(COLUMNS)).sources[0]
+
+
+def has_tabbed_header(text: str) -> bool:
+    """Whether a text is a table of turns, as Excel's "tab-delimited text" is."""
+    rows = (line.split("\t") for line in text.split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS])
+    return any(all(names_expected(row, names) for names in COLUMNS.values()) for row in rows)
 
 
 def speaker_columns(source: Source, given: Mapping[str, str]) -> list[str]:
@@ -78,11 +85,13 @@ def table_turns(source: Source, given: Mapping[str, str]) -> Iterator[Turn]:
 
 
 def xml_turns(path: Path, name: str) -> list[Turn]:
-    from defusedxml import ElementTree
+    from lxml import etree
 
+    # These files declare entities for accents. libxml2 limits both their growth and the depth of the elements.
+    parser = etree.XMLParser(resolve_entities="internal", no_network=True, remove_comments=True, remove_pis=True)
     try:
-        root = ElementTree.parse(path).getroot()
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        root = etree.fromstring(path.read_bytes(), parser)
+    except etree.LxmlError as error:
         raise HustingsError(f"{name!r} is not readable XML: {str(error)[:120]}. Download it again.") from None
     turns = [
         Turn(
@@ -90,8 +99,8 @@ def xml_turns(path: Path, name: str) -> list[Turn]:
             " ".join("".join(part.itertext()) for part in speech if part.get("class") != "italic") or speech.text or "",
             _role(speech.tag, speech.get("type", "")),
         )
-        for speech in root.iter()
-        if speech.tag in ("speech", "ques", "reply") and (speaker := speech.get("speakername"))
+        for speech in root.iter(*_SPEECHES)
+        if (speaker := speech.get("speakername")) and next(speech.iterancestors(*_SPEECHES), None) is None
     ]
     if not turns:
         raise NoExchanges(

@@ -1,6 +1,7 @@
 """A judge's prompt, written from its task's definitions. Nothing here knows a label's name."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +24,7 @@ _USUAL_STEPS = (
 def tagged(name: str, text: str, *, among: Iterable[str]) -> str:
     """Someone's text on one line inside tags. It can neither close them nor start a line of its own."""
     tags = "|".join(re.escape(slug(other)) for other in (*among, REPLY, "example"))
-    inert = re.sub(rf"(?i)<(?= ?/? ?(?:{tags})\b)", "&lt;", " ".join(text.split()))
+    inert = re.sub(rf"(?i)<(?= ?/? ?(?:{tags})\b)", "&lt;", " ".join(unicodedata.normalize("NFC", text).split()))
     return f"<{slug(name)}>{inert}</{slug(name)}>"
 
 
