@@ -65,6 +65,14 @@ def test_a_recipe_cannot_reroute_a_call_through_extra_body(key):
         Generation.parse({"extra_body": {key: 1}}, where="classifier")
 
 
+def test_a_recipe_cannot_hide_an_address_or_a_template_deeper_in_extra_body():
+    for extra in ({"extra_body": {"api_base": "x"}}, {"thinking": ["a.b"]}, {"chat_template_kwargs": {"a": "{{b}}"}}):
+        with pytest.raises(HustingsError, match=r"only the table `google`|must be one word"):
+            Generation.parse({"extra_body": extra}, where="classifier")
+    gemini = {"extra_body": {"google": {"thinking_config": {"thinking_level": "low"}}}, "top_p": 0.9}
+    assert Generation(extra_body=gemini).extra_body == gemini
+
+
 @pytest.mark.parametrize(
     ("sent", "outcome"),
     [

@@ -4,15 +4,17 @@ import json
 import re
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, NonNegativeInt
+from pydantic import BaseModel, Field
 
 from hustings.llm.requests import Request, estimated_tokens
 
 _THOUGHT = re.compile(r"(?is)\s*<(think|thinking|thought)>(.*?)(?:</\1>|\Z)")
 _SMALLEST_CONTEXT = 256
 _WORDS_THAT_ALWAYS_FIT = 1500
+
+_Tokens = Annotated[int, Field(ge=0, lt=2**40)] | None
 
 
 class Outcome(StrEnum):
@@ -55,9 +57,9 @@ class _Choice(BaseModel):
 
 
 class _Usage(BaseModel):
-    prompt_tokens: NonNegativeInt | None = None
-    completion_tokens: NonNegativeInt | None = None
-    total_tokens: NonNegativeInt | None = None
+    prompt_tokens: _Tokens = None
+    completion_tokens: _Tokens = None
+    total_tokens: _Tokens = None
 
 
 class _Completion(BaseModel):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -30,10 +31,16 @@ class Generation(Settings):
     def _only_known_extras(self) -> Self:
         if strays := [key for key in self.extra_body if key not in _EXTRA_KEYS]:
             raise ValueError(f"`extra_body` may set {listing(_EXTRA_KEYS)}, but not {listing(strays)}.")
+        # Gemini reads its settings from an inner `extra_body`. A proxy may take anything else there for its own.
+        inner = self.extra_body.get("extra_body", {})
+        if not isinstance(inner, dict) or inner.keys() - {"google"}:
+            raise ValueError("`extra_body.extra_body` may hold only the table `google`.")
         try:
-            json.dumps(self.extra_body, allow_nan=False)
+            written = json.dumps(self.extra_body, allow_nan=False)
         except (TypeError, ValueError):
             raise ValueError("`extra_body` must hold only texts, numbers, booleans, lists and tables.") from None
+        if not re.fullmatch(r'(?:[^"]|"[\w-]*")*+', written):
+            raise ValueError("each text in `extra_body` must be one word, so that none is an address or a template.")
         return self
 
 

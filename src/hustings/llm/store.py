@@ -1,6 +1,7 @@
 """The reply store: each reply under the digest of its request. It holds no prompt and no key."""
 
 import sqlite3
+from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 
@@ -53,7 +54,9 @@ class Store:
                 f"{FORMAT}. Upgrade hustings, or choose another file with --replies."
             )
         # Each reply is its own transaction, which outlives a kill without waiting for the disk.
-        self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        # The change of mode does not wait for another process that is making the store, and that one will make it.
+        with suppress(sqlite3.OperationalError):
+            self._database.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;")
 
     def get(self, digest: str) -> Reply | None:
         row = self._database.execute(f"SELECT {_COLUMNS} FROM replies WHERE digest = ?", [digest]).fetchone()
