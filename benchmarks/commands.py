@@ -20,7 +20,7 @@ ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
 # The usual size of each input, and what it counts.
-USUAL = {"posts": (10_000, "posts"), "answers": (10_000, "answers"), "pages": (50, "pages"), "train": (2_000, "posts")}
+USUAL = {"posts": (10_000, "posts"), "answers": (10_000, "answers"), "pages": (50, "pages"), "train": (1_000, "posts")}
 # In this order, because `sample` draws the sheet that is then coded.
 CASES = [
     ("pages", "exchanges transcript.txt -o out.csv"),
@@ -106,7 +106,7 @@ def write_inputs(kind: str, count: int, folder: Path) -> None:
     if kind == "pages":
         write_transcripts(count, folder)
     elif kind == "train":
-        from fit_and_predict import posts
+        from posts import posts
 
         posts(count).write_csv(folder / "train.csv")
         (folder / "search.toml").write_text(SEARCH, encoding="utf-8")

@@ -12,13 +12,13 @@ from hustings.core.errors import HustingsError, listing
 _FILE = "weights.safetensors"
 
 
-def save_weights(weights: Mapping[str, np.ndarray], folder: Path) -> None:
-    (folder / _FILE).write_bytes(save({name: np.ascontiguousarray(array) for name, array in weights.items()}))
+def save_weights(weights: Mapping[str, np.ndarray], folder: Path, file: str = _FILE) -> None:
+    (folder / file).write_bytes(save({name: np.ascontiguousarray(array) for name, array in weights.items()}))
 
 
-def load_weights(folder: Path) -> dict[str, np.ndarray]:
+def load_weights(folder: Path, file: str = _FILE) -> dict[str, np.ndarray]:
     try:
-        return load((folder / _FILE).read_bytes())
+        return load((folder / file).read_bytes())
     except (OSError, SafetensorError) as error:
         raise HustingsError(f"Could not read the weights in {str(folder)!r}: {error}. Copy the model again.") from None
 

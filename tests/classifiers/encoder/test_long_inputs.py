@@ -85,7 +85,7 @@ def test_a_longformer_s_first_token_sees_the_end_and_the_question_s_attention_co
         batch = Batch.of(model.tokens(rows), padding=model.tokenizer.padding, device="cpu")
         assert batch.global_attention()[0].nonzero().flatten().tolist() == marked
         torch.manual_seed(0)
-        logits[pattern] = model.new_network().eval()(batch)
+        logits[pattern] = model.new_network().eval()(batch)[-1]
     # Two layers of local attention reach four tokens, so without global attention these would be equal.
     assert not torch.allclose(*logits["cls"], atol=1e-5)
     assert not torch.allclose(logits["cls"], logits["question"], atol=1e-4)

@@ -93,6 +93,10 @@ def test_merged_adapters_predict_what_they_did_in_training(backbone, tmp_path):
         ({}, {"batch_size": 4}),
         ({}, {"epochs": 2}),
         ({}, {"precision": "bf16"}),
+        ({"tuning": "lora"}, {"precision": "int8"}),
+        ({"tuning": "top"}, {"halved": 0.5}),
+        ({}, {"layers": 1}),
+        ({}, {"exits": [1]}),
         ({}, {"head": "cls"}),
         ({}, {"max_per_label": 5}),
         ({"head": "cls"}, {"head": "mlp"}),
@@ -216,11 +220,13 @@ def test_a_length_past_the_backbone_s_is_refused(backbone):
     ("cuda", "mps", "bf16", "precision", "expected"),
     [
         (True, False, True, "auto", ("cuda", torch.bfloat16)),
-        (True, False, False, "auto", ("cuda", torch.float32)),
+        (True, False, False, "auto", ("cuda", torch.float16)),
         (True, False, True, "fp16", ("cuda", torch.float16)),
         (False, True, True, "auto", ("mps", torch.bfloat16)),
         (False, False, True, "auto", ("cpu", torch.bfloat16)),
         (False, False, True, "fp32", ("cpu", torch.float32)),
+        (False, False, False, "auto", ("cpu", torch.int8)),
+        (True, False, True, "int8", ("cuda", torch.bfloat16)),
         (False, False, False, "fp16", ("cpu", torch.float32)),
     ],
 )
@@ -231,4 +237,5 @@ def test_the_device_and_precision_follow_the_hardware(monkeypatch, cuda, mps, bf
     monkeypatch.setattr(torch.backends.mps, "is_macos_or_newer", lambda major, minor: bf16)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bf16)
     monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
     assert Device.for_training(precision) == Device(*expected)

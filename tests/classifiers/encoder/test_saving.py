@@ -33,19 +33,24 @@ def folder(own_backbone, tmp_path):
 def test_a_missing_tensor_is_an_error_even_if_the_digest_is_right(folder, part):
     path, manifest = folder / "weights.safetensors", json.loads((folder / "manifest.json").read_bytes())
     save_file({name: array for name, array in load_file(path).items() if part not in name}, path)
-    (folder / "manifest.json").write_text(json.dumps(manifest | {"files": {path.name: file_digest(path)}}))
+    (folder / "manifest.json").write_text(
+        json.dumps(manifest | {"files": manifest["files"] | {path.name: file_digest(path)}})
+    )
     with pytest.raises(HustingsError, match=f"{part}.* missing"):
         hustings.load(folder)
 
 
 def test_a_tokenizer_that_has_changed_is_found_on_load(folder, own_backbone):
     tokenizer = json.loads((own_backbone / "tokenizer.json").read_bytes())
-    (own_backbone / "tokenizer.json").write_text(json.dumps(tokenizer | {"normalizer": None}))
+    vocabulary = tokenizer["model"]["vocab"]
+    vocabulary["vote"], vocabulary["tax"] = vocabulary["tax"], vocabulary["vote"]
+    (own_backbone / "tokenizer.json").write_text(json.dumps(tokenizer))
     with pytest.raises(HustingsError, match="other tokens"):
         hustings.load(folder)
 
 
-def test_a_backbone_that_has_changed_is_found_on_load(folder, own_backbone):
+def test_a_backbone_that_has_changed_is_found_on_load(folder, own_backbone, monkeypatch):
+    monkeypatch.setenv("HUSTINGS_RUNTIME", "torch")
     config = json.loads((own_backbone / "config.json").read_bytes())
     (own_backbone / "config.json").write_text(json.dumps(config | {"layer_norm_eps": 10.0}))
     with pytest.raises(HustingsError, match="other scores"):

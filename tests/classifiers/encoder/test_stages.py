@@ -1,8 +1,12 @@
 import pytest
+import torch
 import toy
 from polars.testing import assert_frame_equal
 
 import hustings
+from hustings.classifiers.encoder.stages import Batch
+from hustings.classifiers.kinds import build
+from hustings.recipes.recipe import read_task
 
 # Each architecture's extra configuration, and whether it splits into stages.
 ARCHITECTURES = {
@@ -27,5 +31,18 @@ def test_each_architecture_fits_saves_and_ignores_padding(architecture, tmp_path
     model = hustings.fit(recipe, toy.reply_rows(32), output=tmp_path / "model")
     assert len(model.stored.classifier.new_network().stages) == 1 + splits
     short, long = ("the tax", "never"), ("the new road", "we vote about the plan " * 4)
-    beside = hustings.load(tmp_path / "model").predict([long, short]).tail(1)
+    loaded = hustings.load(tmp_path / "model")
+    assert loaded.stored.classifier.runtime == ("torch cpu fp32" if architecture == "longformer" else "OpenVINO fp32")
+    beside = loaded.predict([long, short]).tail(1)
     assert_frame_equal(model.predict([short]), beside, abs_tol=2e-6)
+
+
+@pytest.mark.parametrize("architecture", ["bert", "xlm-roberta", "deberta-v2", "distilbert"])
+def test_a_head_on_the_first_token_gets_the_backbone_s_own_state_for_less_work(architecture, tmp_path):
+    backbone = toy.make_backbone(tmp_path, architecture, **ARCHITECTURES[architecture][0])
+    encoder = build(read_task(toy.STANCE), toy.encoder(backbone, tuning="top", head="cls"))
+    batch = Batch.of(encoder.tokenizer(["we vote about the plan"]), padding=0, device="cpu")
+    states, _ = encoder.new_network().eval().leg(0, batch, None)
+    assert states.shape[1] == (7 if architecture == "distilbert" else 1)
+    whole = encoder.backbone.model(encoder.backbone.config())(batch.ids)[0]
+    assert torch.allclose(states[:, 0], whole[:, 0], atol=1e-5)

@@ -15,20 +15,24 @@ def pretrained(backbone):
 
 def test_a_pair_that_fits_gets_the_tokenizer_s_own_ids(pretrained):
     own = pretrained("the new tax", "we vote no", return_token_type_ids=True)
-    (tokens,) = Tokenizer(pretrained, sides=2, max_length=16, tail=8)(["the new tax"], ["we vote no"])
+    (tokens,) = Tokenizer(pretrained.backend_tokenizer, padding=0, sides=2, max_length=16, tail=8)(
+        ["the new tax"], ["we vote no"]
+    )
     assert (tokens.ids.tolist(), tokens.types.tolist(), tokens.cut) == (own["input_ids"], own["token_type_ids"], False)
 
 
 def test_head_tail_is_the_first_and_last_half_of_the_pair(pretrained):
     question, answer = "the tax", "we vote about the new road plan today they certainly never bill a school"
     whole = pretrained(question, answer)["input_ids"]
-    (tokens,) = Tokenizer(pretrained, sides=2, max_length=12, tail=6)([question], [answer])
+    (tokens,) = Tokenizer(pretrained.backend_tokenizer, padding=0, sides=2, max_length=12, tail=6)([question], [answer])
     assert tokens.ids.tolist() == whole[:6] + whole[-6:]
 
 
 @pytest.mark.parametrize("tail", [0, 32])
 def test_a_short_answer_survives_a_question_of_900_tokens(pretrained, tail):
-    (tokens,) = Tokenizer(pretrained, sides=2, max_length=64, tail=tail)(["tax " * 900], ["No."])
+    (tokens,) = Tokenizer(pretrained.backend_tokenizer, padding=0, sides=2, max_length=64, tail=tail)(
+        ["tax " * 900], ["No."]
+    )
     assert pretrained.convert_ids_to_tokens(tokens.ids.tolist()) == [
         "[CLS]",
         *["tax"] * 59,
@@ -40,7 +44,7 @@ def test_a_short_answer_survives_a_question_of_900_tokens(pretrained, tail):
 
 
 def test_a_typed_special_token_is_text(pretrained):
-    (tokens,) = Tokenizer(pretrained, sides=1, max_length=16, tail=0)(["the [SEP] tax"])
+    (tokens,) = Tokenizer(pretrained.backend_tokenizer, padding=0, sides=1, max_length=16, tail=0)(["the [SEP] tax"])
     assert tokens.ids.tolist().count(pretrained.sep_token_id) == 1
 
 

@@ -63,3 +63,24 @@ def test_the_order_of_the_labels_changes_no_score(recipe):
     np.testing.assert_allclose(
         scores(["neutral", "favour", "against"]), scores(["against", "neutral", "favour"]), atol=0.01
     )
+
+
+def test_rows_that_the_first_member_is_sure_of_reach_no_other(monkeypatch, tmp_path):
+    recipe = stack(LEXICAL, LEXICAL | {"longest": 3}, task=toy.HEAT)
+    recipe["classifier"]["settles"] = {"0": 0.7}
+    hustings.fit(recipe, toy.heat_rows(200), output=tmp_path / "model")
+    model = hustings.load(tmp_path / "model")
+    read, score = [], Lexical._score
+    monkeypatch.setattr(Lexical, "_score", lambda self, rows: read.append(list(rows["text"])) or score(self, rows))
+    rows = pl.DataFrame({"text": ["the new road", "we fools", "the new tax"], "lang": ["eng", "eng", "fra"]})
+    found = model.predict(rows)
+    assert read == [["the new road", "we fools", "the new tax"], ["we fools", "the new tax"]]
+    assert list(found["labelled_by"]) == ["lexical", "lexical+lexical", "lexical+lexical"]
+    assert list(found["pred_hostile"]) == [0, 1, 0]
+    unsettled = hustings.load(tmp_path / "model", set={"settles": {}}).predict(rows)
+    assert_frame_equal(found.drop("labelled_by").tail(2), unsettled.tail(2))
+
+
+def test_settling_a_label_that_the_task_lacks_is_refused():
+    with pytest.raises(hustings.HustingsError, match="`settles` names 'maybe'"):
+        hustings.fit(stack(LEXICAL, LEXICAL), toy.stance_rows(), set={"settles.maybe": 0.9})

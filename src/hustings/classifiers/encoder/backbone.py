@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
+from pathlib import Path, PureWindowsPath
+from typing import Any, Self, TypeVar
 
+from hustings.core import extras
 from hustings.core.errors import HustingsError, listing
 from hustings.core.files import file_digest
 from hustings.core.progress import log
@@ -16,6 +17,8 @@ from hustings.core.progress import log
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # Otherwise transformers asks a hub service to convert a checkpoint that has no safetensors.
 os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Backbone:
 
     @cached_property
     def tokenizer(self) -> Any:
+        extras.require("train", f"Loading {self.name!r}")
         from transformers import AutoTokenizer
 
         def load(name: str, **options: Any) -> Any:
@@ -62,6 +66,18 @@ class Backbone:
 
         return self.load(load, "tokenizer")
 
+    def read(self, file: str, reader: Callable[[str], T]) -> T:
+        """Give `reader` the path of one of its files, downloaded first if need be."""
+        with _explained(self.name):
+            if PureWindowsPath(file).name != file:
+                raise OSError(f"{file!r} is not the name of a file in it.")
+            if not (self.folder / file).exists() and str(self.folder) != self.name:
+                from huggingface_hub import hf_hub_download
+
+                log.warning(f"Downloading {file} of {self.name} from Hugging Face. This happens once.")
+                hf_hub_download(self.name, file, revision=self.revision)
+            return reader(str(self.folder / file))
+
     def longest_input(self) -> int:
         config = self.config()
         # RoBERTa and its relatives number their positions from 2.
@@ -69,6 +85,7 @@ class Backbone:
         return min(positions, self.tokenizer.model_max_length)
 
     def config(self) -> Any:
+        extras.require("train", f"Loading {self.name!r}")
         from transformers import AutoConfig
 
         return self.load(AutoConfig.from_pretrained, "configuration")

@@ -1,38 +1,86 @@
-"""Choosing the device and the precision."""
+"""Choosing the device and the precision, and fitting the work into its memory."""
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Self, TypeVar
 
 import torch
 
+from hustings.core.errors import HustingsError
+from hustings.core.progress import log
 
-@dataclass(frozen=True)
+T = TypeVar("T")
+
+
+@dataclass
 class Device:
     name: str
     dtype: torch.dtype
+    tokens_a_pass: int = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        # A CPU is fastest while a pass fits its cache; a GPU wants more work at once.
+        self.tokens_a_pass = 2048 if self.name == "cpu" else 16384
 
     @classmethod
     def for_training(cls, precision: str) -> Self:
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-        if precision == "fp16" and name == "cuda":
+        has_int8 = name == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+        if has_int8 and (precision == "int8" or (precision == "auto" and not _has_bf16(name))):
+            return cls(name, torch.int8)
+        if precision == "fp32":
+            return cls(name, torch.float32)
+        if name == "cuda" and (precision == "fp16" or not _has_bf16(name)):
             return cls(name, torch.float16)
-        half = precision == "bf16" or (precision != "fp32" and _has_bf16(name))
-        return cls(name, torch.bfloat16 if half else torch.float32)
+        return cls(name, torch.bfloat16 if precision == "bf16" or _has_bf16(name) else torch.float32)
 
     @classmethod
-    def for_prediction(cls) -> Self:
-        """Always fp32: half precision rounds enough that a row's batch could change its label."""
-        return cls.for_training("fp32")
+    def for_prediction(cls) -> list[Self]:
+        """The fastest first. Not bf16, which rounds eight times as much as fp16."""
+        exact = cls.for_training("fp32")
+        return [cls("cuda", torch.float16), exact] if exact.name == "cuda" else [exact]
 
     @property
-    def tokens_a_pass(self) -> int:
-        """A CPU is fastest while a pass fits its cache; a GPU wants more work at once."""
-        return 2048 if self.name == "cpu" else 8192
+    def mixed(self) -> bool:
+        return self.dtype in (torch.float16, torch.bfloat16)
 
     def autocast(self) -> AbstractContextManager[object]:
-        half = self.dtype != torch.float32
-        return torch.autocast(self.name, dtype=self.dtype if half else torch.bfloat16, enabled=half)
+        return torch.autocast(self.name, dtype=self.dtype if self.mixed else torch.bfloat16, enabled=self.mixed)
+
+    def backing_off(self, work: Callable[[], T]) -> T:
+        """Run `work` until it fits in memory. It must split itself by `tokens_a_pass`, which halves each time."""
+        while not (done := self._attempt(work)):
+            pass
+        return done[0]
+
+    def each_pass(
+        self, run: Callable[[list[int]], T], split: Callable[..., Iterable[list[int]]], indices: Sequence[int]
+    ) -> Iterator[tuple[list[int], T]]:
+        """Run each group that `split` makes within a `budget` of tokens. If memory runs out, split the rest anew."""
+        groups = list(split(indices, budget=self.tokens_a_pass))
+        for at, group in enumerate(groups):
+            if not (done := self._attempt(partial(run, group))):
+                yield from self.each_pass(run, split, [index for later in groups[at:] for index in later])
+                return
+            yield group, done[0]
+
+    def _attempt(self, work: Callable[[], T]) -> tuple[T] | None:
+        try:
+            return (work(),)
+        except RuntimeError as error:
+            # CUDA has a class for this, and MPS only the words.
+            if "out of memory" not in str(error):
+                raise
+        if self.tokens_a_pass < 16:
+            raise HustingsError(
+                "The GPU has too little free memory for one row. Close other programs, lower `max_length`, or use the "
+                'CPU by setting CUDA_VISIBLE_DEVICES="".'
+            )
+        self.tokens_a_pass //= 2
+        log.info(f"The GPU ran out of memory, so each pass now takes {self.tokens_a_pass:,} tokens.")
+        return None
 
 
 def _has_bf16(name: str) -> bool:

@@ -12,10 +12,11 @@ from torch import Tensor
 from hustings.analysis.metrics import coarse_macro_f1
 from hustings.classifiers.encoder.device import Device
 from hustings.classifiers.encoder.frozen import FrozenStates
+from hustings.classifiers.encoder.frozen_int8 import quantize_frozen
 from hustings.classifiers.encoder.losses import Loss
 from hustings.classifiers.encoder.network import Network
 from hustings.classifiers.encoder.stages import Batch
-from hustings.classifiers.encoder.tokens import Tokens
+from hustings.classifiers.encoder.tokens import Tokens, spread
 from hustings.classifiers.encoder.training import History, Training
 from hustings.classifiers.readout import ReadoutSettings
 from hustings.core.task import LANG
@@ -40,15 +41,19 @@ def train(
     if settings.tuning == "lora":
         network.add_adapters()
     network.to(device.name)
-
+    # Only adapters train through frozen weights, so other tuning needs them just for rows that are not cached.
+    frozen = _frozen_states(encoder, network, device, workspace)
+    if device.dtype == torch.int8 and (settings.tuning == "lora" or not frozen or frozen.missing(tokens)):
+        usual = Batch.of(spread(tokens, 1000), padding=encoder.tokenizer.padding, device=device.name)
+        quantize_frozen(network.backbone, lambda: network.eval()(usual))
     logits = forward(encoder, network, [*tokens, *dev_tokens], device, workspace)
 
     def evaluate() -> float:
         assert dev is not None
-        return coarse_macro_f1(task, dev, encoder.scores_from(encoder.run(logits, dev_tokens, device), dev))
+        return coarse_macro_f1(task, dev, encoder.scores_through(logits, device, dev_tokens, dev))
 
     # How logits become decisions changes the weights only by choosing the epoch.
-    deciding = set() if settings.patience else set(ReadoutSettings.model_fields)
+    deciding = set() if settings.patience else {"sure", *ReadoutSettings.model_fields}
     shaping = settings.model_dump(exclude=deciding | _IN_THE_TOKENS)
     data = [_digest(rows, tokens, encoder), None if dev is None else _digest(dev, dev_tokens, encoder)]
     folder = workspace.folder("training", encoder.backbone.revision, shaping, list(task.targets), device, data)
@@ -57,7 +62,7 @@ def train(
         network,
         settings,
         rows=tokens,
-        loss=lambda part: loss(logits([tokens[index] for index in part]), part),
+        loss=lambda part, halved: loss(logits([tokens[index] for index in part], halved=halved), part),
         evaluate=None if dev is None else evaluate,
         device=device,
         checkpoint=folder / "checkpoint.pt",
@@ -67,20 +72,25 @@ def train(
 
 def forward(
     encoder: "Encoder", network: Network, rows: Sequence[Tokens], device: Device, workspace: Workspace
-) -> Callable[[Sequence[Tokens]], Tensor]:
+) -> Callable[..., Tensor]:
     """The logits of any of `rows`, whose frozen layers are run now unless the workspace has their output."""
-    settings, padding = encoder.settings, encoder.tokenizer.padding
-    frozen = None
-    if len(network.stages) > 1 and settings.cache:
-        folder = workspace.folder("frozen", encoder.backbone.revision, network.frozen_layers, str(device.dtype))
-        frozen = FrozenStates(network.stages[0], folder, device=device, padding=padding)
+    padding = encoder.tokenizer.padding
+    if frozen := _frozen_states(encoder, network, device, workspace):
         frozen.store(rows)
 
-    def logits(part: Sequence[Tokens]) -> Tensor:
+    def logits(part: Sequence[Tokens], *, halved: bool = False) -> Tensor:
+        batch = Batch.of(part, padding=padding, device=device.name)
         with device.autocast():
-            return network(Batch.of(part, padding=padding, device=device.name), frozen(part) if frozen else None)
+            return network(batch, frozen(part) if frozen else None, halved=halved)
 
     return logits
+
+
+def _frozen_states(encoder: "Encoder", network: Network, device: Device, workspace: Workspace) -> FrozenStates | None:
+    if not (network.has_frozen_stage and encoder.settings.cache):
+        return None
+    folder = workspace.folder("frozen", encoder.backbone.revision, network.frozen_layers, str(device.dtype))
+    return FrozenStates(network.stages[0], folder, device=device, padding=encoder.tokenizer.padding)
 
 
 def _digest(rows: pl.DataFrame, tokens: Sequence[Tokens], encoder: "Encoder") -> str:

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,18 +36,25 @@ class FrozenStates:
         for index in folder.glob("*.index.npy"):
             self._open(index)
 
+    def missing(self, rows: Sequence[Tokens]) -> list[Tokens]:
+        return list({key: row for row in rows if (key := _key(row)) not in self._states}.values())
+
     def store(self, rows: Sequence[Tokens]) -> None:
         """Compute the rows that are not there yet, for as long as the disk has room."""
-        missing = list({key: row for row in rows if (key := _key(row)) not in self._states}.values())
+        missing = self.missing(rows)
         shard: dict[bytes, NDArray[np.float16]] = {}
         size = 0
         with progress("Running the frozen layers (tokens)", sum(map(len, missing))) as advance:
-            for group in by_length(missing, range(len(missing)), budget=self._device.tokens_a_pass):
+            for group, states in self._device.each_pass(
+                lambda group: self._compute([missing[index] for index in group]),
+                partial(by_length, missing),
+                range(len(missing)),
+            ):
                 if not shard and shutil.disk_usage(self._folder).free < _SPARE_BYTES:
                     log.warning("The disk is nearly full, so the frozen layers will run again in each epoch.")
                     return
                 part = [missing[index] for index in group]
-                shard |= zip(map(_key, part), self._compute(part), strict=True)
+                shard |= zip(map(_key, part), states, strict=True)
                 size += sum(map(len, part))
                 advance(sum(map(len, part)))
                 if size >= _TOKENS_A_SHARD:
@@ -79,7 +87,7 @@ class FrozenStates:
         name = secrets.token_hex(8)
         # The index comes last: a shard without one is never read.
         for part, array in (("states", np.concatenate(list(shard.values()))), ("index", index)):
-            with atomic(self._folder / f"{name}.{part}.npy") as partial, partial.open("wb") as file:
+            with atomic(self._folder / f"{name}.{part}.npy") as unfinished, unfinished.open("wb") as file:
                 np.save(file, array)
         self._open(self._folder / f"{name}.index.npy")
 

@@ -12,6 +12,8 @@ from hustings.classifiers.readout import Readout, lessons
 from hustings.core.scores import Codes, Floats
 from hustings.core.task import UNKNOWN, Task
 
+_EARLY_WEIGHT = 0.3
+
 
 def class_weights(gold: Codes, labels: int) -> Floats:
     """N / (C * n) for a class with n of the N rows."""
@@ -43,6 +45,10 @@ class Loss:
             self._targets.append((torch.tensor(gold.clip(0), device=device), *numbers))
 
     def __call__(self, logits: Tensor, rows: list[int]) -> Tensor:
+        *early, last = (self._at_one_exit(own, rows) for own in logits)
+        return last + _EARLY_WEIGHT * sum(early)
+
+    def _at_one_exit(self, logits: Tensor, rows: list[int]) -> Tensor:
         total = logits.new_zeros(())
         parts = logits.split([offsets.shape[1] for *_, offsets in self._targets], dim=1)
         for part, (gold, weights, offsets) in zip(parts, self._targets, strict=True):

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hustings.classifiers.encoder.adapters import adapter_names, merged
 from hustings.classifiers.encoder.backbone import Backbone
 from hustings.classifiers.encoder.settings import EncoderSettings
-from hustings.classifiers.encoder.stages import Batch, layers_of, split
+from hustings.classifiers.encoder.stages import Batch, keep_first_token, layers_of, split
 from hustings.classifiers.weights import check_weights
 from hustings.core.errors import HustingsError
 
@@ -56,32 +57,59 @@ class Network(nn.Module):
         for name, value in config.to_dict().items():
             if "dropout" in name and isinstance(value, float) and value > 0:
                 setattr(config, name, settings.dropout)
+        if (settings.layers or 0) > config.num_hidden_layers:
+            raise HustingsError(
+                f"`layers` is {settings.layers}, but {backbone.name!r} has {config.num_hidden_layers}. Lower it."
+            )
+        config.num_hidden_layers = settings.layers or config.num_hidden_layers
         self._settings = settings
         self.backbone: Any = backbone.model(config)
         self.head = Head(settings, width=config.hidden_size, outputs=outputs)
+        self.exits = nn.ModuleList(Head(settings, width=config.hidden_size, outputs=outputs) for _ in settings.exits)
 
         found = layers_of(self.backbone)
         self.frozen_layers = settings.first_trained_layer(config.num_hidden_layers) if found else 0
         trained = range(self.frozen_layers, config.num_hidden_layers)
         self._trained_prefixes = tuple(f"{found[0]}.{index}." for index in trained) if found else ("",)
         # A plain list, so that the shared weights are not registered twice.
-        self.stages = split(self.backbone, self.frozen_layers)
+        self.stages = split(self.backbone, [at for at in (self.frozen_layers, *settings.exits) if at])
+        if list(settings.exits) != sorted(set(settings.exits) & set(trained[1:])) or len(self.stages) <= len(
+            self.exits
+        ):
+            raise HustingsError(
+                f"Expected `exits` to rise between {self.frozen_layers + 1} and {config.num_hidden_layers - 1}, the "
+                f"trained layers of a backbone that splits into stages, but found {list(settings.exits)}."
+            )
+        self.has_frozen_stage = len(self.stages) > len(self.exits) + 1
+        if found and settings.head != "mean" and len(self.stages) > 1:
+            keep_first_token(found[1][-1])
         for name, parameter in self.backbone.named_parameters():
             in_top = settings.tuning == "top" and name.startswith(self._trained_prefixes)
             parameter.requires_grad_(in_top or settings.tuning == "full")
 
-    def forward(self, batch: Batch, frozen: Tensor | None = None) -> Tensor:
-        """The logits of all targets, side by side. `frozen` is the first stage's output, if it is known."""
-        hidden = frozen
-        for stage in self.stages[frozen is not None :]:
-            hidden = stage(batch, hidden)
-        return self.head(hidden, batch.mask, batch.windows).float()
+    def forward(self, batch: Batch, frozen: Tensor | None = None, *, halved: bool = False) -> Tensor:
+        """Each exit's logits, and then the last layer's. `frozen` is the frozen stage's output, if it is known."""
+        hidden = self.stages[0](batch) if self.has_frozen_stage and frozen is None else frozen
+        if halved and hidden is not None:
+            batch, hidden = batch.halved(hidden)
+        logits = []
+        for leg in range(len(self.exits) + 1):
+            hidden, own = self.leg(leg, batch, hidden)
+            logits.append(own)
+        return torch.stack(logits)
+
+    def leg(self, index: int, batch: Batch, hidden: Tensor | None) -> tuple[Tensor, Tensor]:
+        """From one exit to the next: the hidden states there, and the logits of all targets, side by side."""
+        if hidden is None and self.has_frozen_stage:
+            hidden = self.stages[0](batch)
+        states = self.stages[index + self.has_frozen_stage](batch, hidden)
+        return states, [*self.exits, self.head][index](states, batch.mask, batch.windows).float()
 
     def train(self, mode: bool = True) -> "Network":
         super().train(mode)
         for stage in self.stages:
             stage.train(mode)
-        if len(self.stages) > 1 and self._settings.cache:
+        if self.has_frozen_stage and self._settings.cache:
             self.stages[0].eval()
         return self
 
@@ -102,19 +130,19 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def adopt(self, weights: Mapping[str, np.ndarray]) -> None:
-        """Take trained weights. Adapters are merged into the backbone, so they cost nothing at prediction."""
+        """Take trained weights, with the adapters merged in."""
         rank = self._settings.lora_rank
         adapted = self._adapted() if self._settings.tuning == "lora" else {}
         expected: dict[str, tuple[int, ...]] = {name: tuple(p.shape) for name, p in self.trained().items()}
         for name, linear in adapted.items():
-            expected[f"backbone.{name}.lora_A.weight"] = (rank, linear.in_features)
-            expected[f"backbone.{name}.lora_B.weight"] = (linear.out_features, rank)
+            down, up = adapter_names(f"backbone.{name}.weight")
+            expected |= {down: (rank, linear.in_features), up: (linear.out_features, rank)}
         check_weights(weights, expected)
         for name, parameter in self.trained().items():
             parameter.data = torch.tensor(weights[name]).float()
         for name, linear in adapted.items():
-            down, up = (torch.tensor(weights[f"backbone.{name}.lora_{part}.weight"]).float() for part in "AB")
-            linear.weight.data = torch.addmm(linear.weight, up, down, alpha=self._settings.lora_alpha / rank)
+            own = merged(f"backbone.{name}.weight", linear.weight.numpy(), weights, scale=self._settings.lora_scale)
+            linear.weight.data = torch.from_numpy(own)
         self.eval()
 
     def _adapted(self) -> dict[str, nn.Linear]:

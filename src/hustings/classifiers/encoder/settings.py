@@ -16,6 +16,9 @@ class EncoderSettings(ReadoutSettings):
 
     backbone: str = "FacebookAI/xlm-roberta-base"
     revision: str | None = None
+    layers: PositiveInt | None = None
+    exits: tuple[PositiveInt, ...] = ()
+    sure: Share = 0.9
 
     tuning: Literal["lora", "top", "full"] = "lora"
     top: Annotated[float, Field(gt=0, le=1)] = 0.5
@@ -48,13 +51,18 @@ class EncoderSettings(ReadoutSettings):
     epochs: PositiveInt | None = None
     patience: PositiveInt | None = None
     holdout: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    halved: Share = 0.0
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 42
-    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    precision: Literal["auto", "fp32", "bf16", "fp16", "int8"] = "auto"
     cache: bool = True
 
     @property
     def peak_learning_rate(self) -> float:
         return self.learning_rate or _LEARNING_RATES[self.tuning]
+
+    @property
+    def lora_scale(self) -> float:
+        return self.lora_alpha / self.lora_rank
 
     def first_trained_layer(self, layers: int) -> int:
         return 0 if self.tuning == "full" else min(int((1 - self.top) * layers + 1e-9), layers - 1)

@@ -4,11 +4,13 @@ import copy
 import inspect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
 from hustings.classifiers.encoder.tokens import Tokens
@@ -24,14 +26,16 @@ class Batch:
     """The tensors have a line for each window. If any row has several, this is how many each has."""
 
     @classmethod
-    def of(cls, rows: Sequence[Tokens], *, padding: int, device: str) -> Self:
+    def of(cls, rows: Sequence[Tokens], *, padding: int, device: str, length: int = 0) -> Self:
+        """Padded to the longest row, or to `length` if that is more."""
         windows = [row.windows for row in rows]
 
         def padded(arrays: Iterable[Any], value: int = 0) -> Tensor:
             lines = [
                 line for array, count in zip(arrays, windows, strict=True) for line in torch.tensor(array).chunk(count)
             ]
-            return pad_sequence(lines, batch_first=True, padding_value=value).to(device, torch.long)
+            block = pad_sequence(lines, batch_first=True, padding_value=value)
+            return pad(block, (0, max(length - block.shape[1], 0)), value=value).to(device, torch.long)
 
         return cls(
             padded((row.ids for row in rows), padding),
@@ -40,6 +44,15 @@ class Batch:
             None if rows[0].focus is None else padded(row.focus for row in rows),
             windows if max(windows) > 1 else (),
         )
+
+    def halved(self, hidden: Tensor) -> tuple["Batch", Tensor]:
+        """Half as long: after the first token, each two neighbours become one, with the mean of their states."""
+        ends = (1, (1 + self.mask.shape[1]) % 2)
+        real = pad(self.mask, ends).unflatten(1, (-1, 2))[..., None]
+        pairs = pad(hidden, (0, 0, *ends)).unflatten(1, (-1, 2))
+        kept = [0, *range(1, self.mask.shape[1], 2)]
+        shorter = Batch(self.ids[:, kept], self.types[:, kept], self.mask[:, kept], None, self.windows)
+        return shorter, (pairs * real).sum(dim=2) / real.sum(dim=2).clamp(min=1)
 
     def global_attention(self) -> Tensor:
         """The first token always has it, or in a Longformer it would see only its neighbours."""
@@ -75,19 +88,30 @@ def layers_of(model: Any) -> tuple[str, nn.ModuleList] | None:
     return None
 
 
-def split(model: Any, at: int) -> list[Stage]:
-    """The stages below and from layer `at`, sharing the model's weights; one stage if they would not equal it."""
+def split(model: Any, cuts: Sequence[int]) -> list[Stage]:
+    """A stage up to each of these layers and one for the rest, sharing the model's weights.
+
+    There is one stage if they would not equal the model.
+    """
     whole = Stage(model)
     found = layers_of(model)
-    if found is None or not 0 < at < len(found[1]):
+    if found is None or not cuts:
         return [whole]
     name, layers = found
-    upper = _with(model, name, layers[at:])
+    upper = model
     for entrance in ("embeddings", "embeddings_project"):
         if hasattr(upper, entrance):
             upper = _with(upper, entrance, _AlreadyEmbedded())
-    stages = [Stage(_with(model, name, layers[:at])), Stage(upper)]
-    return stages if _same_output(whole, *stages) else [whole]
+    spans = pairwise([0, *cuts, len(layers)])
+    stages = [Stage(_with(upper if start else model, name, layers[start:stop])) for start, stop in spans]
+    return stages if _same_output(whole, stages) else [whole]
+
+
+def keep_first_token(layer: nn.Module) -> None:
+    """For a last layer whose other tokens nothing reads: three quarters of its work comes after the attention."""
+    after = getattr(getattr(layer, "attention", None), "output", None)
+    if after is not None and list(inspect.signature(after.forward).parameters) == ["hidden_states", "input_tensor"]:
+        after.register_forward_pre_hook(lambda _, given: tuple(states[:, :1] for states in given))
 
 
 class _AlreadyEmbedded(nn.Module):
@@ -104,12 +128,14 @@ def _with(module: nn.Module, path: str, replacement: nn.Module) -> nn.Module:
 
 
 @torch.no_grad()
-def _same_output(whole: Stage, lower: Stage, upper: Stage) -> bool:
+def _same_output(whole: Stage, stages: list[Stage]) -> bool:
     ids = torch.tensor([[5, 6, 7, 8, 9], [9, 7, 5, 0, 0]], device=whole.model.device)
     batch = Batch(ids, torch.zeros_like(ids), (ids > 0).long())
     expected = whole.eval()(batch)
     try:
-        found = upper.eval()(batch, lower.eval()(batch))
+        found = stages[0].eval()(batch)
+        for stage in stages[1:]:
+            found = stage.eval()(batch, found)
     except Exception:  # Whatever an unknown architecture raises, it means that it does not split.
         return False
     return found.shape == expected.shape and torch.allclose(found[ids > 0], expected[ids > 0], atol=1e-4)

@@ -1,7 +1,8 @@
 """Turning a row's texts into token ids of a limited length."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 from typing import Any
@@ -28,6 +29,10 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.windows, len(self) // self.windows
+
     def key(self) -> bytes:
         focus = b"" if self.focus is None else self.focus.tobytes()
         return self.ids.tobytes() + self.types.tobytes() + focus + b"w" * (self.windows - 1)
@@ -41,8 +46,9 @@ class Tokenizer:
 
     def __init__(
         self,
-        pretrained: Any,
+        backend: Any,
         *,
+        padding: int,
         sides: int,
         max_length: int,
         tail: int,
@@ -51,12 +57,12 @@ class Tokenizer:
         windows: bool = False,
     ) -> None:
         self.sides, self._answer, self._focus, self._windows = sides, answer % sides, focus, windows
-        self._backend = pretrained.backend_tokenizer
+        self._backend = backend
         self._backend.no_truncation()
         self._backend.no_padding()
         # A "[SEP]" or "</s>" that someone typed is text.
         self._backend.encode_special_tokens = True
-        self.padding: int = pretrained.pad_token_id or 0
+        self.padding = padding
 
         # Runs of the special tokens around the sides, learnt from an example. A side is (side, its type).
         example = self._backend.encode(*["a"] * min(sides, 2))
@@ -127,6 +133,21 @@ def truncate(sides: list[list[int]], *, room: int, tail: int) -> list[list[int]]
     kept = min(len(last), room - sum(map(len, first)))
     tail = min(tail, kept)
     return [*first, last[: kept - tail] + last[len(last) - tail :]]
+
+
+def spread(rows: Sequence[Tokens], tokens: int) -> list[Tokens]:
+    """Rows from all through these, with about that many tokens."""
+    return list(rows[:: max(1, sum(map(len, rows)) // tokens)])
+
+
+def same_shape(shapes: Mapping[int, tuple[int, int]], *, budget: int) -> Iterator[list[int]]:
+    """Group positions into passes of one shape, which is a number of windows and their length; the longest first."""
+    alike = defaultdict(list)
+    for index, shape in shapes.items():
+        alike[shape].append(index)
+    for shape, indices in sorted(alike.items(), reverse=True):
+        size = max(budget // math.prod(shape), 1)
+        yield from (indices[start : start + size] for start in range(0, len(indices), size))
 
 
 def by_length(rows: Sequence[Tokens], indices: Sequence[int], *, budget: int) -> Iterator[list[int]]:

@@ -48,7 +48,7 @@ class History:
 
 
 class Training:
-    """`loss` gives the summed loss of some of `rows`, and `evaluate` the score on the dev rows."""
+    """`loss` gives the summed loss of some of `rows`, halved or not, and `evaluate` the score on the dev rows."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Training:
         settings: EncoderSettings,
         *,
         rows: Sequence[Tokens],
-        loss: Callable[[list[int]], Tensor],
+        loss: Callable[[list[int], bool], Tensor],
         evaluate: Callable[[], float] | None,
         device: Device,
         checkpoint: Path,
@@ -115,13 +115,7 @@ class Training:
         log.info(f"{title}: loss {history.losses[-1]:.4f}{score}")
 
     def _step(self, batch: list[int]) -> float:
-        # Dropout depends on the step alone, so a resumed run is the same run.
-        torch.manual_seed(self._settings.seed * 1_000_003 + self.history.step)
-        total = 0.0
-        for part in by_length(self._rows, batch, budget=self._device.tokens_a_pass):
-            loss = self._loss(part)
-            self._scaler.scale(loss / min(self._settings.batch_size, len(self._rows))).backward()
-            total += loss.item()
+        total = self._device.backing_off(lambda: self._gradients(batch))
         self._require_finite(math.isfinite(total))
         for group in self._optimizer.param_groups:
             group["lr"] = self._learning_rate()
@@ -129,7 +123,19 @@ class Training:
         torch.nn.utils.clip_grad_norm_(self._trained.values(), 1.0)
         self._scaler.step(self._optimizer)
         self._scaler.update()
+        return total
+
+    def _gradients(self, batch: list[int]) -> float:
+        """Summed over as many passes as memory needs, so its size does not change what is learnt."""
+        # Dropout depends on the step alone, so a resumed run is the same run.
+        torch.manual_seed(self._settings.seed * 1_000_003 + self.history.step)
         self._optimizer.zero_grad()
+        halved = self.history.step < self._settings.halved * self._epochs * self._steps_an_epoch
+        total = 0.0
+        for part in by_length(self._rows, batch, budget=self._device.tokens_a_pass):
+            loss = self._loss(part, halved)
+            self._scaler.scale(loss / min(self._settings.batch_size, len(self._rows))).backward()
+            total += loss.item()
         return total
 
     def _learning_rate(self) -> float:

@@ -1,5 +1,6 @@
 """An ensemble that adds its members' logits, with weights learnt on rows that they were not trained on."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from hustings.analysis.logistic import fit_logistic
 from hustings.classifiers.ensembles.ensemble import Ensemble, EnsembleSettings
 from hustings.classifiers.readout import (
     DecisionSettings,
+    Share,
     decided,
     label_shares,
     lessons,
@@ -19,22 +21,35 @@ from hustings.classifiers.readout import (
     outside_coarse,
     probabilities_from,
 )
+from hustings.classifiers.settled import Flags
+from hustings.core.classifier import Classifier
+from hustings.core.errors import HustingsError, listing
 from hustings.core.scores import Codes, Floats, Scores
-from hustings.core.task import UNKNOWN
+from hustings.core.task import LANG, UNKNOWN, Task
 from hustings.core.workspace import Workspace
 
 # Pulls the weights toward a plain mean, so that a few held-out rows cannot do much harm.
 _PENALTY = 4.0
+
+Weights = dict[str, dict[str, list[float]]]
 
 
 class StackSettings(EnsembleSettings, DecisionSettings):
     holdout: Annotated[float, Field(gt=0, lt=1)] = 0.15
     """The share of the training rows that is held out, in whole groups, when there are no dev rows."""
     seed: int = 42
+    settles: dict[str, Share] = {}
+    """For a coarse label, the probability from which the first member settles a row, so that no other reads it."""
 
 
 class Stack(Ensemble[StackSettings]):
     settings_type = StackSettings
+
+    def __init__(self, task: Task, settings: StackSettings, members: list[Classifier[Any]]) -> None:
+        super().__init__(task, settings, members)
+        labels = [label for name in self.task.coarse_targets for label in self.task.targets[name].labels]
+        if strays := set(settings.settles) - set(labels):
+            raise HustingsError(f"`settles` names {listing(strays)}, but the coarse labels are {listing(labels)}.")
 
     @property
     def needs_fitting(self) -> bool:
@@ -42,35 +57,66 @@ class Stack(Ensemble[StackSettings]):
 
     def fit(self, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> None:
         self._shares = label_shares(self.task, train)
+        self._languages = train[LANG].unique().sort().to_list() if self.task.multilingual else []
         if dev is None:
             train, dev = hold_out(self.task, train, self.settings.holdout, seed=self.settings.seed)
         super().fit(train, dev, workspace)
-        logits = self._logits([member.score(dev) for member in self.usable.values()])
-        self._weights = {}
-        for name, gold in lessons(self.task, dev).items():
-            known = gold != UNKNOWN
-            offsets = outside_coarse(self.task, name, gold[known])
-            self._weights[name] = _fit_weights(np.nan_to_num(logits[name][:, known]), gold[known], offsets)
+        members = [member.score(dev) for member in self.usable.values()]
+        self._weights, self._alone = self._weighed(members, dev), self._weighed(members[:1], dev)
 
     def save(self, folder: Path) -> dict[str, Any]:
-        return super().save(folder) | {"weights": self._weights, "shares": self._shares}
+        settling = {"alone": self._alone, "languages": self._languages}
+        return super().save(folder) | {"weights": self._weights, "shares": self._shares} | settling
 
     def load(self, folder: Path, state: dict[str, Any]) -> None:
         super().load(folder, state)
         self._weights, self._shares = state["weights"], state["shares"]
+        self._alone, self._languages = state.get("alone", {}), state.get("languages", [])
 
     def _score(self, rows: pl.DataFrame) -> Scores:
-        members = [member.score(rows) for member in self.usable.values()]
-        fused = {}
-        for name, logits in self._logits(members).items():
-            weights = self._weights[name]
-            # A member that abstains adds nothing, and if all do, so does the stack.
-            fused[name] = np.tensordot(weights["members"], np.nan_to_num(logits), axes=1) + weights["labels"]
-            fused[name][np.isnan(logits).all(axis=0)] = np.nan
-        scores = decided(self.task, probabilities_from(self.task, fused), self._shares, self.settings)
+        first, *others = self.usable.values()
+        members = [first.score(rows)]
+        settling = bool(self.settings.settles and self._alone and others)
+        alone = self._fused(members, self._alone) if settling else {}
+        passed = ~self._settled(alone, rows) if settling else np.ones(len(rows), bool)
+        positions = np.where(passed, np.cumsum(passed) - 1, UNKNOWN)
+        members += [member.score(rows.filter(passed)).take(positions) for member in others]
+        probabilities = self._fused(members, self._weights)
+        for name, own in alone.items():
+            probabilities[name][~passed] = own[~passed]
+        scores = decided(self.task, probabilities, self._shares, self.settings)
         for member in members:
             scores = scores.noting(member.notes)
-        return scores
+        if not settling:
+            return scores
+        readers = pl.Series([first.settings.kind, "+".join(member.settings.kind for member in (first, *others))])
+        return replace(scores, signals={"labelled_by": readers.gather(passed.astype(int))})
+
+    def _settled(self, probabilities: dict[str, Floats], rows: pl.DataFrame) -> Flags:
+        """Never in a language that was not in training, where the first member's certainty means little."""
+        flags = rows[LANG].is_in(self._languages).to_numpy() if self._languages else np.ones(len(rows), bool)
+        for name in self.task.coarse_targets:
+            least = [self.settings.settles.get(label, np.inf) for label in self.task.targets[name].labels]
+            flags = flags & (probabilities[name] >= least).any(axis=1)
+        return flags
+
+    def _weighed(self, members: list[Scores], dev: pl.DataFrame) -> Weights:
+        logits, weights = self._logits(members), {}
+        for name, gold in lessons(self.task, dev).items():
+            known = gold != UNKNOWN
+            offsets = outside_coarse(self.task, name, gold[known])
+            weights[name] = _fit_weights(np.nan_to_num(logits[name][:, known]), gold[known], offsets)
+        return weights
+
+    def _fused(self, members: list[Scores], weights: Weights) -> dict[str, Floats]:
+        fused = {}
+        for name, logits in self._logits(members).items():
+            # A member that abstains adds nothing, and if all do, so does the stack.
+            fused[name] = (
+                np.tensordot(weights[name]["members"], np.nan_to_num(logits), axes=1) + weights[name]["labels"]
+            )
+            fused[name][np.isnan(logits).all(axis=0)] = np.nan
+        return probabilities_from(self.task, fused)
 
     def _logits(self, members: list[Scores]) -> dict[str, Floats]:
         """For each target, an array by member, row and label."""

@@ -1,0 +1,37 @@
+"""A tokenizer that needs no transformers: the backbone's own vocabulary, with the rules that `fit` used."""
+
+import json
+from typing import Any
+
+from tokenizers import Tokenizer, models
+
+from hustings.classifiers.encoder.backbone import Backbone
+
+_FILE = "tokenizer.json"
+_RULES = ("normalizer", "pre_tokenizer", "post_processor")
+
+
+def describe(backbone: Backbone) -> dict[str, Any]:
+    """Transformers rebuilds a tokenizer's rules as it loads it. The vocabulary is left out if the backbone has it."""
+    used, file = backbone.tokenizer.backend_tokenizer, backbone.folder / _FILE
+    if file.is_file() and _vocabulary(Tokenizer.from_file(str(file))) == _vocabulary(used):
+        return {"rules": _with_rules(Tokenizer(models.WordLevel()), used).to_str()}
+    return {"whole": used.to_str()}
+
+
+def restore(backbone: Backbone, described: dict[str, Any]) -> Tokenizer:
+    if "whole" in described:
+        return Tokenizer.from_str(described["whole"])
+    return _with_rules(backbone.read(_FILE, Tokenizer.from_file), Tokenizer.from_str(described["rules"]))
+
+
+def _with_rules(tokenizer: Tokenizer, other: Tokenizer) -> Tokenizer:
+    for rule in _RULES:
+        setattr(tokenizer, rule, getattr(other, rule))
+    return tokenizer
+
+
+def _vocabulary(tokenizer: Tokenizer) -> object:
+    """Special tokens are never matched in a text, so they do not count."""
+    whole = json.loads(tokenizer.to_str())
+    return whole["model"], [token for token in whole["added_tokens"] if not token["special"]]
