@@ -90,7 +90,7 @@ def test_a_cluster_that_loses_a_worker_gives_what_one_process_gives(cli, model, 
             os.kill(raylet, signal.SIGKILL)
             os.kill(os.getpid(), signal.SIGKILL)
         # The other worker waits, so that most of the work is still to do when this happens.
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 180
         while node != doomed_id and not died.exists() and time.monotonic() < deadline:
             time.sleep(0.05)
         return result

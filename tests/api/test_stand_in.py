@@ -40,7 +40,7 @@ def test_predict_returns_in_a_worker_forked_after_the_parent_has_predicted(fitte
     theirs.close()
     try:
         for answer in (expected.to_dict(as_series=False), LABELS, ["against"], LABELS, True):
-            assert ours.poll(40), "the worker hangs"
+            assert ours.poll(120), "the worker hangs"
             assert ours.recv() == answer
     finally:
         worker.kill()

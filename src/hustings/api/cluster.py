@@ -8,7 +8,6 @@ import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext, redirect_stdout
 from functools import lru_cache
-from importlib.util import find_spec
 from typing import Any
 from unittest import mock
 
@@ -20,6 +19,7 @@ from hustings.api.resuming import Checkpoints, is_slow, joined, pieces
 from hustings.classifiers.ensembles.spool import spooled
 from hustings.core.classifier import Classifier
 from hustings.core.errors import HustingsError
+from hustings.core.extras import require
 from hustings.core.scores import Scores
 from hustings.core.task import LANG
 from hustings.recipes.model import StoredModel
@@ -41,8 +41,7 @@ def check_cluster(stored: StoredModel, address: str, output: object) -> None:
         )
     if output == "-":
         raise HustingsError("--ray does not write to standard output. Give -o FOLDER.")
-    if not all(map(find_spec, ("ray", "pyarrow", "pandas"))):
-        raise HustingsError('--ray needs Ray Data. In the folder of hustings\' source, run: pip install ".[ray]"')
+    require("ray", "--ray")
     host, _, port = address.rpartition(":")
     if address not in ("auto", "local") and not (host and "/" not in host and port.isdecimal() and int(port) < 2**16):
         raise HustingsError(
@@ -150,7 +149,7 @@ def _scored(stored: StoredModel, blocks: list[Any]) -> Generator[Scores, None, N
     import ray.data
 
     parcel, version = ray.put(Parcel.of(stored)), installed_versions()["hustings"]
-    dataset = ray.data.from_arrow_refs(blocks)
+    dataset: Any = ray.data.from_arrow_refs(blocks)
     dataset.context.execution_options.preserve_order = True
     dataset.context.enable_progress_bars = False
     # Tasks, not a pool of actors: a dead actor's work waits for room to restart it, which may never come.

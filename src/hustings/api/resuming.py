@@ -86,7 +86,7 @@ class Checkpoints:
 
         A judge has the reply store.
         """
-        if classifier.makes_calls or len(list(classifier.walk())) > 1:
+        if classifier.makes_calls or id(classifier) not in self._numbers or len(list(classifier.walk())) > 1:
             return work(rows)
 
         def once(piece: pl.DataFrame) -> Scores:

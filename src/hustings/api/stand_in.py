@@ -83,7 +83,8 @@ class _Columns(list[tuple[str, list[Any], pl.DataType]]):
 def serve(descriptor: int) -> None:
     from hustings.api.predict import predict
 
-    line, loaded = Connection(descriptor), None
+    line = Connection(descriptor)
+    loaded: Any = None
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         while True:
             folder, job, model, *rest = line.recv()

@@ -32,12 +32,13 @@ class Familiarity:
         return cls(scripts, languages)
 
     def notes(self, task: Task, rows: pl.DataFrame) -> Iterator[pl.Series]:
-        text = pl.concat_str(task.inputs, separator=" ")
+        text = rows.select(pl.concat_str(task.inputs, separator=" ")).to_series()
         seen = "".join(rf"\p{{{script}}}" for script in [*self.scripts, "Common"])
-        unseen = rows.select(text.str.count_matches(rf"[\p{{L}}--[{seen}]]")).to_series()
+        unseen = text.str.count_matches(rf"[\p{{L}}--[{seen}]]").fill_null(0)
         if (unseen > 0).any():
-            mostly = 2 * unseen >= text.str.count_matches(r"\p{L}")
-            yield rows.select(pl.when((unseen > 0) & mostly).then(pl.lit("unseen script"))).to_series()
+            # Counting every row's letters is slow, and few rows need it.
+            letters = text.set(unseen == 0, None).str.count_matches(r"\p{L}")
+            yield pl.select(pl.when(2 * unseen >= letters).then(pl.lit("unseen script"))).to_series()
         if self.languages:
             other = ~pl.col(LANG).is_in([*self.languages, UNDETERMINED])
             yield rows.select(pl.when(other).then("not trained on language " + pl.col(LANG))).to_series()

@@ -67,7 +67,7 @@ class Identifier:
             priors,
             costs,
             np.asarray(moves),
-            np.asarray(rows, np.uint32) << 8,
+            np.asarray(rows, np.uint32) * np.uint32(256),
             np.array(ngrams, np.int32) + 1,
         )
 

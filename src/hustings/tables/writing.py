@@ -1,5 +1,6 @@
 """The one way out: chunks of rows to a file, whole or not at all, or to standard output."""
 
+import io
 import json
 import re
 import sys
@@ -64,7 +65,7 @@ def write_table(chunks: Iterable[pl.DataFrame], path: Path | None, *, format: st
     format = output_format(path, format)
     if path is None:
         for text in _texts(chunks, format):
-            _print(text)
+            _print(text.decode())
         return
     with atomic(path) as partial:
         if format == "xlsx":
@@ -72,7 +73,7 @@ def write_table(chunks: Iterable[pl.DataFrame], path: Path | None, *, format: st
         elif format == "parquet":
             _write_parquet(chunks, partial)
         else:
-            with partial.open("w", encoding="utf-8", newline="") as file:
+            with partial.open("wb") as file:
                 file.writelines(_texts(chunks, format))
 
 
@@ -114,20 +115,20 @@ def _print(text: str) -> None:
     print(printable(text, keep="\n\t") if sys.stdout.isatty() else text, end="", flush=True)
 
 
-def _texts(chunks: Iterable[pl.DataFrame], format: str) -> Iterator[str]:
+def _texts(chunks: Iterable[pl.DataFrame], format: str) -> Iterator[bytes]:
     if format in ("csv", "tsv"):
         yield from _delimited(chunks, "," if format == "csv" else "\t")
     elif format == "jsonl":
-        yield from ("".join(f"{record}\n" for record in _records(chunk)) for chunk in chunks)
+        yield from ("".join(f"{record}\n" for record in _records(chunk)).encode() for chunk in chunks)
     else:
         opening = "[\n"
         for records in filter(None, map(_records, chunks)):
-            yield opening + ",\n".join(records)
+            yield (opening + ",\n".join(records)).encode()
             opening = ",\n"
-        yield "[]\n" if opening == "[\n" else "\n]\n"
+        yield b"[]\n" if opening == "[\n" else b"\n]\n"
 
 
-def _delimited(chunks: Iterable[pl.DataFrame], separator: str) -> Iterator[str]:
+def _delimited(chunks: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
     guarded = 0
     for index, chunk in enumerate(chunks):
         columns = {}
@@ -136,7 +137,9 @@ def _delimited(chunks: Iterable[pl.DataFrame], separator: str) -> Iterator[str]:
                 column, count = guard_formulas(as_text(column).replace("", None))
                 guarded += count
             columns[name] = column
-        yield pl.DataFrame(columns).write_csv(separator=separator, include_header=index == 0, float_scientific=False)
+        text = io.BytesIO()
+        pl.DataFrame(columns).write_csv(text, separator=separator, include_header=index == 0, float_scientific=False)
+        yield text.getvalue()
     if guarded:
         log.warning(f"Cells that a spreadsheet would run as a formula got a leading apostrophe: {guarded:,}.")
 
