@@ -70,9 +70,10 @@ def check_recipe(source, **options):
 
 
 def check_hustings(name, arguments, written):
-    """`written` has the outputs of the page's earlier commands, any of which may be a model."""
+    """`written` has the outputs of the page's earlier commands, which may be models. So is a name like my-model."""
     given = reference.command(name).make_context(name, list(arguments)).params
-    if (source := given.get("model") or given.get("recipe")) and source not in written:
+    source = given.get("model") or given.get("recipe")
+    if source and source not in written and not source.endswith("-model"):
         check_recipe(source, task=given.get("task"), overrides=given.get("set") or ())
     written.add(str(given.get("output")))
 

@@ -144,10 +144,10 @@ class Translation(Method[TranslationSettings]):
 
     @cached_property
     def _tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
-
+        # Before the import, since `config` says what to install if transformers is missing.
         if not self._checkpoint.config().is_encoder_decoder:
             raise HustingsError(f"Expected a translation model, but {self.settings.model!r} is no encoder-decoder.")
+        from transformers import AutoTokenizer
 
         def load(name: str, **options: Any) -> Any:
             # A "</s>" that someone typed is text.
@@ -165,7 +165,7 @@ class Translation(Method[TranslationSettings]):
 
         from hustings.classifiers.encoder.device import Device
 
-        device = Device.for_prediction()
+        device = Device.for_training("fp32")
         return self._checkpoint.load(AutoModelForSeq2SeqLM.from_pretrained, "weights", dtype=device.dtype).to(
             device.name
         )

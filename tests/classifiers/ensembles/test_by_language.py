@@ -79,7 +79,7 @@ def test_encoders_are_in_memory_only_while_they_are_needed(backbone, tmp_path, m
     fitting, most = [], []
 
     def holding(encoders):
-        return [hasattr(encoder, "_network") or hasattr(encoder, "_weights") for encoder in encoders]
+        return [bool(getattr(encoder, "weights", None)) for encoder in encoders]
 
     def fit(self, *arguments, real=Encoder.fit):
         real(self, *arguments)
