@@ -69,7 +69,12 @@ def stream_on_cluster(
             if sent[-1]:
                 yield piece
 
-    with _connected(address), spooled(chunks) as again, closing(_scored(stored, _put(unscored()))) as results:
+    with (
+        redirect_stdout(sys.stderr),  # Ray prints its news of a lost machine.
+        _connected(address),
+        spooled(chunks) as again,
+        closing(_scored(stored, _put(unscored()))) as results,
+    ):
         was_sent = iter(sent)
         for chunk in again():
             parts, positions = split(chunk)
@@ -103,9 +108,7 @@ def _connected(address: str) -> Iterator[None]:
     level = chatter.level
     chatter.setLevel(logging.CRITICAL)
     try:
-        # Ray prints its news of a lost machine.
-        with redirect_stdout(sys.stderr):
-            yield
+        yield
     except (ray.exceptions.RayError, ray.data.exceptions.ExecutionTimeoutError) as error:
         cause = str(error).strip().rpartition("\n")[2]
         raise HustingsError(
