@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-local-llm lint constraints
+.PHONY: demo test test-local-llm lint reference constraints
 
 demo: .venv/.base
 	$(BIN)/hustings predict clarity examples/exchanges.csv --format table
@@ -26,8 +26,11 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+reference: .venv/.dev
+	$(BIN)/python tests/reference.py
+
 # Rebuild a built-in model, as in: make model-polarization-fast HUSTINGS_DATA=path/to/data
-model-%: .venv/.base
+model-%: .venv/.dev
 	$(BIN)/python training/build.py $* "$(HUSTINGS_DATA)"
 
 # Pin what is installed. A local tag such as +cpu is dropped, so that every platform finds its own build.

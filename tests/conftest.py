@@ -20,6 +20,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def _never_the_users_cache(tmp_path_factory):
     os.environ["HUSTINGS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(autouse=True)

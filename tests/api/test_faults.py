@@ -160,3 +160,21 @@ def test_a_reply_store_opens_while_another_process_is_making_it():
     with closing(store):
         store.put("digest", Reply(Outcome.DONE, "kept"))
         assert store.get("digest").text == "kept"
+
+
+@pytest.mark.parametrize(
+    ("given", "output"),
+    [
+        ("x.csv.run.json", "x.csv"),
+        ("more.csv", "x.csv.run.json"),
+        ("more.csv", "model/manifest.json"),
+        ("-", "more.csv"),
+    ],
+)
+def test_an_output_replaces_no_run_record_model_or_piped_file(given, output, monkeypatch):
+    Path("x.csv.run.json").write_text('[{"text": "great"}]')
+    before = visible()
+    with Path("more.csv").open() as piped, pytest.raises(hustings.HustingsError, match="Choose another"):
+        monkeypatch.setattr(sys, "stdin", piped)
+        hustings.predict("model", given, output=output)
+    assert visible() == before

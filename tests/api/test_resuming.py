@@ -104,10 +104,7 @@ def test_after_ctrl_c_only_the_rest_is_scored(cli, model, posts, tmp_path, cache
 
 
 @posix
-@pytest.mark.parametrize(
-    "format",
-    ["csv", "parquet", pytest.param("xlsx", marks=pytest.mark.xfail(reason="XlsxWriter's rows stay in TMPDIR"))],
-)
+@pytest.mark.parametrize("format", ["csv", "parquet", "xlsx"])
 def test_a_killed_run_resumes_and_leaves_no_text_behind(model, posts, tmp_path, cache, scoring, monkeypatch, format):
     output, temporary = tmp_path / "out" / f"labelled.{format}", tmp_path / "tmp"
     temporary.mkdir()

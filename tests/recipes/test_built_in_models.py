@@ -37,3 +37,8 @@ def test_the_fast_model_labels_the_example_posts_with_no_language_given():
         "swa",
     ]
     assert predictions["pred_polarization"].gather([0, 1, 3, 4]).to_list() == [0, 1, 1, 0]
+
+
+def test_a_model_with_a_changed_setting_does_not_claim_its_measured_accuracy():
+    assert StoredModel.open("polarization-fast").fitting.measured
+    assert StoredModel.open("polarization-fast", overrides={"threshold": 0.1}).fitting.measured == []

@@ -52,7 +52,7 @@ def augment(
         check_output(path, filter(Path.exists, [*table.paths, client.replies]))
         output_format(path, format)
     fields = _fields(read.task, table, options)
-    rows = pl.concat(labelled_rows(read.task, source, options) for source in table.sources)
+    rows = labelled_rows(read.task, table, options)
     with client:
         made = method.make(rows, client, services)
     if dry_run:

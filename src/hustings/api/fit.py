@@ -48,6 +48,8 @@ def fit(
     if stored.recipe.search:
         raise HustingsError(f"{stored.name!r} lists settings to choose among. Run it with `hustings search`.")
     folder = model_destination(output)
+    if folder:
+        stored.check_destination(folder)
     judging = LlmOptions.take(reading)
     options, given = ReadOptions(columns or {}, **reading), stored.classifier.task
     train_rows = usable_rows(given, labelled_rows(given, train, options), "training")

@@ -7,8 +7,6 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import polars as pl
-
 from hustings.classifiers.judge.classifier import Judge, judges_in
 from hustings.core.errors import HustingsError
 from hustings.core.task import Task
@@ -115,7 +113,7 @@ def give_examples(stored: StoredModel, train: Data, options: ReadOptions) -> lis
     columns = {
         field: name for field, name in options.columns.items() if name.isdecimal() or find_column(table.schema, name)
     }
-    rows = pl.concat(labelled_rows(task, source, replace(options, columns=columns)) for source in table.sources)
+    rows = labelled_rows(task, table, replace(options, columns=columns))
     for judge in judges:
         judge.fit(rows, None, Workspace())
     return table.paths

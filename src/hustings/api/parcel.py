@@ -9,7 +9,7 @@ from typing import Self
 from hustings.core.files import atomic, cache_folder
 from hustings.recipes.folder import read_manifest
 from hustings.recipes.model import StoredModel
-from hustings.recipes.outside import _outside_paths
+from hustings.recipes.outside import outside_paths
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Parcel:
             files, manifest = _files(folder, "model", "**/*"), read_manifest(folder)
         places: dict[str, str] = {}
         numbers: dict[Path, str] = {}
-        for setting, name in _outside_paths(manifest["recipe"]["classifier"], manifest["state"]):
+        for setting, name in outside_paths(manifest["recipe"]["classifier"], manifest["state"]):
             folder = Path(name).expanduser().resolve()
             if setting in places or not folder.is_dir():
                 continue

@@ -93,6 +93,7 @@ def predict(
     destination = Destination(path, format, subtask, on_cluster=ray is not None)
     if output is not None:
         destination.check(stored.classifier.task, table)
+        check_output(path, stored.files)
     if client:
         examples = judges.give_examples(stored, train, options)
         check_output(path, filter(Path.exists, [*examples, client.replies]))

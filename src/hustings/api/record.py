@@ -41,6 +41,7 @@ def run_record(
         "model": {
             "name": stored.name,
             "digest": stored.digest,
+            "runtimes": stored.classifier.runtimes,
             "measured": stored.fitting.measured if stored.fitting else [],
         },
         "inputs": [

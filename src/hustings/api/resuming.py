@@ -114,6 +114,7 @@ def resumable(stored: StoredModel, inputs: Sequence[Path]) -> Iterator[Checkpoin
         _digest(stored),
         stored.recipe.model_dump(mode="json"),
         installed_versions(),
+        stored.classifier.runtimes,
         [str(path.resolve()) for path in inputs],
     ]
     folder = cache_folder() / "predictions" / hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:24]

@@ -14,7 +14,7 @@ import polars as pl
 from hustings.analysis.sampling import FEWEST_A_STRATUM, allocate, deal, design_weights, draw, shortfall
 from hustings.api.audits import read_sheets, strata_of
 from hustings.api.population import Population, read_population, texts_of
-from hustings.api.predictions import Predictions, open_predictions
+from hustings.api.predictions import Predictions, groupings, open_predictions
 from hustings.api.sheets import CODER, DESIGN, KEY, PROBABILITY, Design, spell_keys, write_audit_sheet
 from hustings.api.widths import expected_widths
 from hustings.core.errors import HustingsError, listing
@@ -57,7 +57,7 @@ def sample(
     rows. `by` stratifies, with equal numbers from each stratum unless `proportional`. `top_up` names earlier sheets,
     which the new rows add to. With `review`, the rows are the least certain ones, and cannot serve as an audit.
     """
-    by = [by] if isinstance(by, str) else list(by or ())
+    by = groupings(by)
     names = _coder_names(coders)
     _check(n, overlap, seed, stratified_review=review and bool(by or top_up is not None))
     opened = open_predictions(predictions, ReadOptions(columns or {}, **reading), task=task)

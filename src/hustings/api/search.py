@@ -27,7 +27,7 @@ from hustings.search.splits import MADE, apart_from, originals
 from hustings.search.trials import Trials
 from hustings.tables.fields import find_column, labelled_rows, open_for
 from hustings.tables.frames import as_frame
-from hustings.tables.reading import Data, Table
+from hustings.tables.reading import Data
 from hustings.tables.records import as_text
 from hustings.tables.source import ReadOptions
 from hustings.tables.writing import write_table
@@ -102,19 +102,16 @@ def _with_a_search(recipe: Recipe) -> Recipe:
 
 def _rows(task: Task, data: Data, options: ReadOptions, role: str) -> pl.DataFrame:
     """Labelled rows, with a mark on those that `augment` made."""
-    parts = []
-    for source in open_for(task, data, options).sources:
-        rows = labelled_rows(task, source, options).with_columns(pl.lit(False).alias(MADE))
-        if column := find_column(source.schema, MADE_BY):
-            marks = as_text(Table.of([source]).frame()[column])
-            rows = rows.with_columns(marks.str.contains(r"\S").fill_null(False).alias(MADE))
-        if (strays := rows[MADE] & rows[GROUP].is_null()).any():
-            raise HustingsError(
-                f"Row {strays.arg_true()[0] + 1:,} of {source.name!r} has a {MADE_BY!r} but no group, so it cannot be "
-                "kept apart from its source. Name the column that `augment` filled with --column group=NAME."
-            )
-        parts.append(rows)
-    return usable_rows(task, pl.concat(parts), role)
+    table = open_for(task, data, options)
+    column = find_column(table.schema, MADE_BY)
+    made = as_text(table.frame()[column]).str.contains(r"\S").fill_null(False) if column else pl.lit(False)
+    rows = labelled_rows(task, table, options).with_columns(made.alias(MADE))
+    if (strays := rows[MADE] & rows[GROUP].is_null()).any():
+        raise HustingsError(
+            f"Row {strays.arg_true()[0] + 1:,} of the {role} rows has a {MADE_BY!r} but no group, so it cannot be "
+            "kept apart from its source. Name the column that `augment` filled with --column group=NAME."
+        )
+    return usable_rows(task, rows, role)
 
 
 def _model(recipe: Recipe, setup: Setup, task: Task) -> StoredModel:

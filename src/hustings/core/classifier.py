@@ -56,6 +56,15 @@ class Classifier(ABC, Generic[S]):
     def makes_calls(self) -> bool:
         return any(member.makes_calls for member in self.members)
 
+    @property
+    def runtime(self) -> str | None:
+        """What runs it here, if that can differ between machines and so move its scores a little."""
+        return None
+
+    @property
+    def runtimes(self) -> list[str]:
+        return sorted({part.runtime for part in self.walk() if part.runtime})
+
     def walk(self) -> Iterator["Classifier[Any]"]:
         """This classifier and all those inside it, in the recipe's order."""
         yield self

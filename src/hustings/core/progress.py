@@ -1,12 +1,17 @@
 """Notices and progress, on standard error."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from hustings.core.terminal import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 log = logging.getLogger("hustings")
 """Warnings are notices that every user sees. Summaries are `info`, which the CLI shows."""
@@ -23,14 +28,22 @@ def _make_printable(record: logging.LogRecord) -> bool:
 log.addFilter(_make_printable)
 
 
+def _live_console() -> "Console | None":
+    # Importing Rich would add to the start of every piped run.
+    if not (sys.stderr and sys.stderr.isatty()) and "IPython" not in sys.modules:
+        return None
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    return console if console.is_terminal or console.is_jupyter else None
+
+
 @contextmanager
 def progress(title: str, total: int | None = None, *, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar in a terminal or notebook. A log file gets a line now and then."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    if console := _live_console():
+        from rich.progress import MofNCompleteColumn, Progress
 
-    console = Console(stderr=True)
-    if console.is_terminal or console.is_jupyter:
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
             job = bar.add_task(title, total=total, completed=done)

@@ -30,7 +30,7 @@ from hustings.recipes.recipe import (
 )
 
 _BUILT_IN = Path(__file__).parent / "models"
-_LIBRARIES = ("hustings", "numpy", "polars", "py3langid", "tokenizers", "torch", "transformers")
+_LIBRARIES = ("hustings", "numpy", "openvino", "polars", "py3langid", "tokenizers", "torch", "transformers")
 
 
 @dataclass
@@ -92,6 +92,8 @@ class StoredModel:
         if folder.parent != _BUILT_IN:
             named = [value for value in changes.values() if isinstance(value, str)]
             check_outside_paths(name, recipe.classifier, manifest["state"], named=named)
+        if fitting and any(setting.rpartition(".")[2] not in ("backbone", "model") for setting in changes):
+            fitting.measured = []  # Those scores were of other settings.
         classifier = build(recipe.task, recipe.classifier)
         return cls(name, recipe, classifier, fitting, file_digest(folder / MANIFEST), (folder, manifest))
 
@@ -114,6 +116,13 @@ class StoredModel:
                 f"{self.name!r} is a recipe that has to be fitted first: hustings fit RECIPE --train FILE -o FOLDER."
             )
         return self.classifier
+
+    @property
+    def files(self) -> list[Path]:
+        """The recipe or the model's own files, which no output may replace."""
+        source = built_in_models().get(self.name, Path(self.name).expanduser())
+        names = [MANIFEST, *read_manifest(source)["files"]] if os.path.isfile(source / MANIFEST) else [""]  # noqa: PTH113
+        return [source / name for name in names if os.path.isfile(source / name)]  # noqa: PTH113
 
     def check_destination(self, folder: Path) -> None:
         check_destination(folder)

@@ -23,7 +23,7 @@ _REVISION = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*", re.ASCII)
 
 def remember_outside_paths(settings: Mapping[str, Any], state: Any) -> None:
     """For a model that is being saved, whose paths are therefore the user's own."""
-    for _, path in _outside_paths(settings, state):
+    for _, path in outside_paths(settings, state):
         try:
             _note(path).parent.mkdir(parents=True, exist_ok=True)
             _note(path).write_bytes(os.fsencode(path))
@@ -40,7 +40,7 @@ def check_outside_paths(model: str, settings: Mapping[str, Any], state: Any, *, 
         for revision in filter(None, (own.get("revision"), saved.get("revision"))):
             if not _REVISION.fullmatch(str(revision)):
                 raise HustingsError(f"{model!r} has {revision!r:.80} at {where}.revision, which is no revision.")
-    for setting, path in _outside_paths(settings, state):
+    for setting, path in outside_paths(settings, state):
         if path not in named and not _note(path).is_file():
             raise HustingsError(
                 f"{model!r} would read {path!r:.200}, which is outside it, and which no model that you saved on this "
@@ -48,7 +48,7 @@ def check_outside_paths(model: str, settings: Mapping[str, Any], state: Any, *, 
             )
 
 
-def _outside_paths(settings: Mapping[str, Any], state: Any) -> Iterator[tuple[str, str]]:
+def outside_paths(settings: Mapping[str, Any], state: Any) -> Iterator[tuple[str, str]]:
     """Each path, after the setting that names it."""
     for where, own, saved in _parts_with_state(settings, state):
         for name in (saved.get("backbone"), own.get("backbone")):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 import polars as pl
@@ -46,6 +47,7 @@ def _without_times(values: pl.Series) -> pl.Series:
     return as_text(values).str.replace(_TIME, " ").str.strip_chars().replace(list(ABSENT), None)
 
 
+@lru_cache(maxsize=2**14)  # Parsing is slow, and each chunk has the same days again.
 def _read(text: str, day_first: bool, unit: str) -> date:
     from dateutil import parser
 

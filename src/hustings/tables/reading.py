@@ -96,6 +96,8 @@ def read_table(
     data: Data, options: ReadOptions | None = None, *, expected: Collection[str] = (), inputs: Sequence[str] = ("text",)
 ) -> Table:
     """Open `data`. The `expected` column names help find a header; `inputs` names the columns of bare texts."""
+    if isinstance(data, Table):
+        return data
     options = options or ReadOptions()
     expected = {*expected, *inputs, *(name for name in options.columns.values() if not name.isdecimal())}
     paths = paths_in(data)
@@ -205,13 +207,20 @@ def _open(path: Path, name: str, options: ReadOptions, expected: Collection[str]
                 source = open_workbook(file, name, options, expected)
             case "parquet":
                 scan = pl.scan_parquet(file, glob=False)
-                source = Source(name, scan.collect_schema(), lambda: iter(scan.collect_batches(chunk_size=CHUNK_ROWS)))
+                source = Source(name, scan.collect_schema(), lambda: _parquet_chunks(scan))
             case other:
                 raise HustingsError(
                     f"Cannot tell how to read {name!r}: expected one of {listing(FORMATS)}, but found {other!r}. "
                     "Save it as one of those or, if it is one, give --input-format."
                 )
     return replace(source, path=None if piped else path)
+
+
+def _parquet_chunks(scan: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """By slices, because `collect_batches` reads far ahead of a slow consumer, and memory grows with the file."""
+    step = 4 * CHUNK_ROWS
+    for start in range(0, scan.select(pl.len()).collect().item(), step):
+        yield from scan.slice(start, step).collect(engine="in-memory").iter_slices(CHUNK_ROWS)
 
 
 def spool(path: Path) -> Path:

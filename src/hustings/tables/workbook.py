@@ -114,7 +114,7 @@ def new_workbook(path: Path, *, constant_memory: bool = False) -> Iterator[Any]:
     """After a fault XlsxWriter leaves its files open and in place, so it gets a buffer and a folder of its own."""
     import xlsxwriter
 
-    with tempfile.TemporaryDirectory(prefix="hustings-", ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(prefix=".sheets-", dir=path.parent, ignore_cleanup_errors=True) as scratch:
         packed = io.BytesIO()
         book = xlsxwriter.Workbook(packed, {"constant_memory": constant_memory, "tmpdir": scratch})
         yield book

@@ -2,12 +2,14 @@
 
 import io
 import json
+import os
 import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -15,7 +17,7 @@ from hustings.core.errors import HustingsError, listing
 from hustings.core.files import atomic
 from hustings.core.progress import log
 from hustings.core.terminal import printable
-from hustings.tables.reading import format_of
+from hustings.tables.reading import RUN_RECORD_SUFFIX, format_of
 from hustings.tables.records import JSON, JSON_FIELD, as_text
 from hustings.tables.workbook import write_workbook
 
@@ -52,12 +54,27 @@ def output_format(path: Path | None, format: str | None = None) -> str:
 
 def check_output(path: Path | None, inputs: Iterable[Path]) -> None:
     """Refuse, before the work starts, a file that cannot or must not be written."""
-    if path is None or not path.exists():
+    inputs = list(inputs)
+    if path is None:
+        if any(_is_stream(source, sys.stdout) for source in inputs):
+            raise HustingsError("Standard output goes to a file that is also an input. Choose another, with -o.")
+        return
+    record = path.with_name(path.name + RUN_RECORD_SUFFIX) if path.name else path
+    if path.name.lower().endswith(RUN_RECORD_SUFFIX) or (os.path.isfile(record) and any(map(record.samefile, inputs))):  # noqa: PTH113
+        raise HustingsError(f"Names that end in {RUN_RECORD_SUFFIX} are kept for run records. Choose another output.")
+    if not path.exists():
         return
     if not path.is_file():
         raise HustingsError(f"The output {str(path)!r} is not an ordinary file. Give a file name, such as out.csv.")
-    if any(path.samefile(source) for source in inputs):
+    if any(map(path.samefile, inputs)) or _is_stream(path, sys.stdin):
         raise HustingsError(f"The output {str(path)!r} is also an input, and would replace it. Choose another name.")
+
+
+def _is_stream(path: Path, stream: Any) -> bool:
+    """As after `< in.csv` or `>> in.csv`."""
+    with suppress(AttributeError, OSError, ValueError):
+        return path.is_file() and os.path.samestat(path.stat(), os.fstat(stream.fileno()))
+    return False
 
 
 def write_table(chunks: Iterable[pl.DataFrame], path: Path | None, *, format: str | None = None) -> None:
