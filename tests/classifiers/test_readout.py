@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 import toy
 
-from hustings.classifiers.readout import Readout, ReadoutSettings, logits_from, probabilities_from
+from hustings.classifiers.readout import FineSettings, Readout, ReadoutSettings, logits_from, probabilities_from
 from hustings.recipes.recipe import read_task
 
 HEAT = read_task(toy.HEAT)
@@ -52,3 +52,19 @@ def test_a_fine_probability_is_a_part_of_its_coarse_one_worked_by_hand():
     probabilities = probabilities_from(task, logits)
     assert probabilities["how"][0] == pytest.approx([0.2, 0.6, 0.1, 0.1])
     assert logits_from(task, probabilities)["how"] == pytest.approx(logits["how"])
+
+
+def test_a_fine_threshold_follows_the_root_of_the_label_s_share_in_the_language():
+    # Half of the hostile posts are threats in one language. The other has none, so it takes the pooled 0.45.
+    thresholds = np.repeat(0.4 * np.sqrt([0.5, 0.45]), 2)
+    threat = thresholds + np.array([-0.002, 0.002, -0.002, 0.002])
+    probabilities = {name: np.tile([0.1, 0.9], (4, 1)) for name in HEAT.targets}
+    probabilities["threat"] = np.column_stack([1 - threat, threat])
+    rows, settings = (
+        pl.DataFrame({"lang": ["khm", "khm", "hau", "hau"]}),
+        FineSettings(kind="stack", fine_threshold=0.4),
+    )
+    readout = Readout.fit(HEAT, ROWS)
+    assert readout.decided(probabilities, rows, settings).decisions["threat"].tolist() == [0, 1, 0, 1]
+    probabilities["hostile"] = np.tile([0.6, 0.4], (4, 1))
+    assert readout.decided(probabilities, rows, settings).decisions["threat"].tolist() == [0, 0, 0, 0]

@@ -31,7 +31,12 @@ class DecisionSettings(ClassifierSettings):
     """A 0/1 target with no parent is 1 from this probability up, whatever `balance` says."""
 
 
-class ReadoutSettings(DecisionSettings):
+class FineSettings(DecisionSettings):
+    fine_threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """A fine 0/1 target is 1 from this times the root of its share within its parent, in the row's language."""
+
+
+class ReadoutSettings(FineSettings):
     language_prior: Share = 0.4
     """How much of a language's own share of each coarse label is kept at prediction."""
 
@@ -88,12 +93,19 @@ def label_shares(task: Task, rows: pl.DataFrame) -> dict[str, list[float]]:
 
 
 def decided(
-    task: Task, probabilities: dict[str, Floats], shares: Mapping[str, list[float]], settings: DecisionSettings
+    task: Task,
+    probabilities: dict[str, Floats],
+    shares: Mapping[str, list[float]],
+    settings: DecisionSettings,
+    thresholds: Mapping[str, Floats] | None = None,
 ) -> Scores:
+    """`thresholds` has, for some 0/1 targets, the probability from which each row is 1."""
     support = {name: p / np.power(shares[name], settings.balance) for name, p in probabilities.items()}
     for name, target in task.targets.items():
         if settings.threshold and target.binary and target.parent is None:
             support[name] = probabilities[name] / [1 - settings.threshold, settings.threshold]
+    for name, threshold in (thresholds or {}).items():
+        support[name] = probabilities[name] / np.column_stack([1 - threshold, threshold])
     return Scores(probabilities, decide(task, support), [""] * len(next(iter(support.values()))))
 
 
@@ -106,7 +118,7 @@ class Readout:
 
     @classmethod
     def fit(cls, task: Task, rows: pl.DataFrame) -> Self:
-        languages = _languages(task, rows)
+        languages = languages_of(task, rows)
         counts = {
             name: {str(lang): _count(task, name, codes[languages == lang]).tolist() for lang in np.unique(languages)}
             for name, codes in lessons(task, rows).items()
@@ -122,20 +134,30 @@ class Readout:
         return {"counts": self.counts, "shares": self.shares}
 
     def training_offsets(self, rows: pl.DataFrame) -> dict[str, Floats]:
-        languages = _languages(self.task, rows)
+        languages = languages_of(self.task, rows)
         return {
             name: self._log_prior(name, languages, kept=None) + outside_coarse(self.task, name, codes)
             for name, codes in lessons(self.task, rows).items()
         }
 
     def scores(self, logits: Mapping[str, Floats], rows: pl.DataFrame, settings: ReadoutSettings) -> Scores:
-        languages = _languages(self.task, rows)
+        languages, of_row = np.unique(languages_of(self.task, rows), return_inverse=True)
         with_prior = {
             name: logits[name]
-            + self._log_prior(name, languages, kept=1.0 if target.parent else settings.language_prior)
+            + self._log_prior(name, languages, kept=1.0 if target.parent else settings.language_prior)[of_row]
             for name, target in self.task.targets.items()
         }
-        return decided(self.task, probabilities_from(self.task, with_prior), self.shares, settings)
+        return self.decided(probabilities_from(self.task, with_prior), rows, settings)
+
+    def decided(self, probabilities: dict[str, Floats], rows: pl.DataFrame, settings: FineSettings) -> Scores:
+        """F1 is highest at a threshold of half its own value, which grows about as the root of the label's share."""
+        languages, of_row = np.unique(languages_of(self.task, rows), return_inverse=True)
+        thresholds = {
+            name: settings.fine_threshold * np.exp(self._log_prior(name, languages, kept=1.0)[of_row, 1] / 2)
+            for name, target in self.task.targets.items()
+            if settings.fine_threshold and target.parent and target.binary
+        }
+        return decided(self.task, probabilities, self.shares, settings, thresholds)
 
     def _log_prior(self, name: str, languages: np.ndarray, *, kept: float | None) -> Floats:
         """`kept` is how much of each language's own prior to use at prediction; None in training."""
@@ -150,7 +172,7 @@ class Readout:
         return prior
 
 
-def _languages(task: Task, rows: pl.DataFrame) -> np.ndarray:
+def languages_of(task: Task, rows: pl.DataFrame) -> np.ndarray:
     return rows[LANG].to_numpy().astype(str) if task.multilingual else np.full(len(rows), "")
 
 

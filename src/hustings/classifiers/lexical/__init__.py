@@ -1,1 +1,1 @@
-"""A linear model on hashed character n-grams."""
+"""A linear model on hashed n-grams."""
