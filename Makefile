@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-local-llm lint reference constraints
+.PHONY: demo test test-install test-local-llm lint reference constraints
 
 demo: .venv/.base
 	$(BIN)/hustings predict clarity examples/exchanges.csv --format table
@@ -14,6 +14,10 @@ demo: .venv/.base
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+# Install from a wheel and from git, and each extra alone, into clean environments, and use each. It takes minutes.
+test-install: .venv/.base
+	$(BIN)/python tests/install.py
 
 # Run the judges against a real local LLM server. It downloads a small model.
 test-local-llm: .venv/.dev

@@ -3,25 +3,29 @@
     python training/build.py NAME DATA
 
 DATA holds polar/{train,dev,test}/<lang>.csv and qevasion/{train,dev}.parquet. docs/models.md says where to get them.
+This scores the reporting set, so it is for a model that has been chosen. Choose with `hustings fit` or `search`.
 """
 
 import argparse
 import logging
 from pathlib import Path
 
-import polars as pl
+from rows import HERE, fitting_rows
 
 import hustings
+from hustings.classifiers.kinds import build
 
-HERE = Path(__file__).parent
 MODELS = HERE.parent / "src" / "hustings" / "recipes" / "models"
+REPORTING = {"clarity": ("QEvasion dev", "qevasion/dev.parquet"), "polarization": ("POLAR test", "polar/test")}
 
 
 def fit(name, data):
-    if name == "clarity":
-        # QEvasion's dev rows are only ever reported on. The recipe holds interviews out of train instead.
-        return hustings.fit(name, [data / "qevasion/train.parquet", HERE / "short-exchanges.csv"], keep_cache=True)
-    return hustings.fit(name, [data / "polar/train", HERE / "everyday/train"], data / "polar/dev", keep_cache=True)
+    model = hustings.fit(name, *fitting_rows(name, data), keep_cache=True)
+    if name == "polarization":
+        # Its lexical member has been weighed on the dev rows. `polarization-fast` is the same with those rows learnt
+        # too, and takes its place, so that the weights ship once.
+        model.stored.classifier.members[0] = build(model.task, {"kind": "model", "model": "polarization-fast"})
+    return model
 
 
 def score(data, target, metric, found, key="macro_f1"):
@@ -48,20 +52,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("name", choices=["clarity", "polarization", "polarization-fast"])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--test", action="store_true", help="report on POLAR test: once, for a model to be released")
     parser.add_argument("--predictions", type=Path, help="also save the predictions that were scored, as Parquet")
     given = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("hustings").setLevel(logging.INFO)
 
     model = fit(given.name, given.data)
-    if given.name == "clarity":
-        title, rows = "QEvasion dev", given.data / "qevasion/dev.parquet"
-    else:
-        title, rows = (
-            ("POLAR test", given.data / "polar/test") if given.test else ("POLAR dev", given.data / "polar/dev")
-        )
-    predictions: pl.DataFrame = model.predict(rows)
+    title, rows = REPORTING[model.task.name]
+    predictions = model.predict(given.data / rows)
     model.stored.fitting.measured = list(measured(predictions, title))
     model.save(MODELS / given.name)
     if given.predictions:

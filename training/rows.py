@@ -14,7 +14,9 @@ HERE = Path(__file__).parent
 
 def fitting_rows(name, data):
     """The rows to train on, and those that weigh an ensemble's members."""
-    if name != "clarity":
+    if name == "polarization-fast":
+        return [data / "polar/train", data / "polar/dev", HERE / "everyday/train"], None
+    if name == "polarization":
         return [data / "polar/train", HERE / "everyday/train"], data / "polar/dev"
     # QEvasion's dev rows are only ever reported on, so interviews are held out of train. None is model-written.
     task = read_recipe(name).task

@@ -8,8 +8,9 @@ from hustings.core.scores import Codes, Floats
 
 
 def softmax(logits: Floats) -> Floats:
-    shifted = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return shifted / shifted.sum(axis=1, keepdims=True)
+    by_label = np.ascontiguousarray(logits.T)  # NumPy is slow along a short axis.
+    shifted = np.exp(by_label - by_label.max(axis=0))
+    return (shifted / shifted.sum(axis=0)).T
 
 
 def fit_logistic(

@@ -3,6 +3,7 @@
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import fields
 from functools import partial
@@ -106,6 +107,9 @@ def predict(
     given = task_chunks(stored.classifier.task, table, options)
     stream: Stream = stored.ready().stream
     with ExitStack() as stack:
+        # Not from a pipe, which could wait for ever, nor from an iterator, which may belong to this thread.
+        if all(source.path for source in table.sources):
+            given = _read_ahead(given, stack.enter_context(ThreadPoolExecutor(1)))
         if client:
             stack.enter_context(client)
         kept = Checkpoints(stored.classifier, None)
@@ -121,6 +125,14 @@ def predict(
             drop_record(path)
             save_record(path, run_record(stored, table, options, client, examples))
     return None
+
+
+def _read_ahead(chunks: Iterator[Chunk], reader: ThreadPoolExecutor) -> Iterator[Chunk]:
+    """The next chunk is read, and its languages found, while this one is scored."""
+    coming = reader.submit(next, chunks, None)
+    while (chunk := coming.result()) is not None:
+        coming = reader.submit(next, chunks, None)
+        yield chunk
 
 
 def _has_llm_options(given: Mapping[str, Any]) -> bool:

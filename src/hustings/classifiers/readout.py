@@ -7,6 +7,7 @@ A fine target is learnt within its coarse label, so its probability never exceed
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -141,7 +142,7 @@ class Readout:
         }
 
     def scores(self, logits: Mapping[str, Floats], rows: pl.DataFrame, settings: ReadoutSettings) -> Scores:
-        languages, of_row = np.unique(languages_of(self.task, rows), return_inverse=True)
+        languages, of_row = _distinct_languages(self.task, rows)
         with_prior = {
             name: logits[name]
             + self._log_prior(name, languages, kept=1.0 if target.parent else settings.language_prior)[of_row]
@@ -151,7 +152,7 @@ class Readout:
 
     def decided(self, probabilities: dict[str, Floats], rows: pl.DataFrame, settings: FineSettings) -> Scores:
         """F1 is highest at a threshold of half its own value, which grows about as the root of the label's share."""
-        languages, of_row = np.unique(languages_of(self.task, rows), return_inverse=True)
+        languages, of_row = _distinct_languages(self.task, rows)
         thresholds = {
             name: settings.fine_threshold * np.exp(self._log_prior(name, languages, kept=1.0)[of_row, 1] / 2)
             for name, target in self.task.targets.items()
@@ -161,19 +162,32 @@ class Readout:
 
     def _log_prior(self, name: str, languages: np.ndarray, *, kept: float | None) -> Floats:
         """`kept` is how much of each language's own prior to use at prediction; None in training."""
-        counts = self.counts[name]
-        pooled = _shares(np.sum([[0] * len(self.shares[name]), *counts.values()], axis=0))
-        prior = np.tile(np.log(pooled), (len(languages), 1))
-        for language, own in counts.items():
-            # A label that a whole language lacks was not coded there, which is no reason never to predict it.
-            if kept is None or all(own):
-                shares = (own + _ROWS_OF_SMOOTHING * pooled) / (sum(own) + _ROWS_OF_SMOOTHING)
-                prior[languages == language] += np.log(shares / pooled) * (1.0 if kept is None else kept)
-        return prior
+        names, pooled, shifts, all_seen = self._priors[name]
+        # A label that a whole language lacks was not coded there, which is no reason never to predict it.
+        used = shifts if kept is None else shifts * all_seen * kept
+        return pooled + (languages[:, None] == names) @ used
+
+    @cached_property
+    def _priors(self) -> dict[str, tuple[np.ndarray, Floats, Floats, Any]]:
+        """For each target: the languages, the pooled log-shares, how each moves them, and if it has every label."""
+        priors = {}
+        for name, counts in self.counts.items():
+            own = np.reshape(list(counts.values()), (len(counts), len(self.shares[name])))
+            pooled = _shares(own.sum(axis=0))
+            shares = (own + _ROWS_OF_SMOOTHING * pooled) / (own.sum(axis=1, keepdims=True) + _ROWS_OF_SMOOTHING)
+            names = np.array(list(counts), str)
+            priors[name] = names, np.log(pooled), np.log(shares / pooled), own.all(axis=1, keepdims=True)
+        return priors
 
 
 def languages_of(task: Task, rows: pl.DataFrame) -> np.ndarray:
     return rows[LANG].to_numpy().astype(str) if task.multilingual else np.full(len(rows), "")
+
+
+def _distinct_languages(task: Task, rows: pl.DataFrame) -> tuple[np.ndarray, Codes]:
+    """The languages, and each row's place among them."""
+    column = rows[LANG] if task.multilingual else pl.repeat("", len(rows), eager=True)
+    return column.unique().sort().to_numpy().astype(str), column.rank("dense").to_numpy().astype(np.int64) - 1
 
 
 def _count(task: Task, name: str, codes: Codes) -> Codes:

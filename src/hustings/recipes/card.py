@@ -26,7 +26,9 @@ def _parts(settings: Mapping[str, Any], state: Mapping[str, Any] | None, indent:
     if state is None:
         yield f"{line}: collapsed in fitting, and left out"
         return
-    yield line + (f": `{state['backbone']}` at `{state['revision'][:12]}`" if "backbone" in state else "")
+    if "backbone" in state:
+        line += f": `{state['backbone']}` at `{state['revision'][:12]}`"
+    yield line + (f": `{settings['model']}`" if settings.get("model") else "")
     for member, own in zip(settings.get("members", ()), state.get("members", ()), strict=False):
         yield from _parts(member, own, indent + "  ")
 

@@ -12,10 +12,10 @@ from hustings.analysis.folds import hold_out
 from hustings.analysis.logistic import fit_logistic
 from hustings.classifiers.ensembles.ensemble import Ensemble, EnsembleSettings
 from hustings.classifiers.readout import (
-    DecisionSettings,
+    FineSettings,
+    Readout,
     Share,
-    decided,
-    label_shares,
+    languages_of,
     lessons,
     logits_from,
     outside_coarse,
@@ -25,7 +25,7 @@ from hustings.classifiers.settled import Flags
 from hustings.core.classifier import Classifier
 from hustings.core.errors import HustingsError, listing
 from hustings.core.scores import Codes, Floats, Scores
-from hustings.core.task import LANG, UNKNOWN, Task
+from hustings.core.task import UNKNOWN, Task
 from hustings.core.workspace import Workspace
 
 # Pulls the weights toward a plain mean, so that a few held-out rows cannot do much harm.
@@ -34,7 +34,7 @@ _PENALTY = 4.0
 Weights = dict[str, dict[str, list[float]]]
 
 
-class StackSettings(EnsembleSettings, DecisionSettings):
+class StackSettings(EnsembleSettings, FineSettings):
     holdout: Annotated[float, Field(gt=0, lt=1)] = 0.15
     """The share of the training rows that is held out, in whole groups, when there are no dev rows."""
     seed: int = 42
@@ -56,8 +56,7 @@ class Stack(Ensemble[StackSettings]):
         return True
 
     def fit(self, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> None:
-        self._shares = label_shares(self.task, train)
-        self._languages = train[LANG].unique().sort().to_list() if self.task.multilingual else []
+        self._readout = Readout.fit(self.task, train)
         if dev is None:
             train, dev = hold_out(self.task, train, self.settings.holdout, seed=self.settings.seed)
         super().fit(train, dev, workspace)
@@ -65,13 +64,12 @@ class Stack(Ensemble[StackSettings]):
         self._weights, self._alone = self._weighed(members, dev), self._weighed(members[:1], dev)
 
     def save(self, folder: Path) -> dict[str, Any]:
-        settling = {"alone": self._alone, "languages": self._languages}
-        return super().save(folder) | {"weights": self._weights, "shares": self._shares} | settling
+        return super().save(folder) | {"weights": self._weights, "alone": self._alone} | self._readout.state()
 
     def load(self, folder: Path, state: dict[str, Any]) -> None:
         super().load(folder, state)
-        self._weights, self._shares = state["weights"], state["shares"]
-        self._alone, self._languages = state.get("alone", {}), state.get("languages", [])
+        self._weights, self._alone = state["weights"], state.get("alone", {})
+        self._readout = Readout(self.task, state.get("counts", {}), state["shares"])
 
     def _score(self, rows: pl.DataFrame) -> Scores:
         first, *others = self.usable.values()
@@ -84,17 +82,17 @@ class Stack(Ensemble[StackSettings]):
         probabilities = self._fused(members, self._weights)
         for name, own in alone.items():
             probabilities[name][~passed] = own[~passed]
-        scores = decided(self.task, probabilities, self._shares, self.settings)
+        scores = self._readout.decided(probabilities, rows, self.settings)
         for member in members:
             scores = scores.noting(member.notes)
         if not settling:
             return scores
-        readers = pl.Series([first.settings.kind, "+".join(member.settings.kind for member in (first, *others))])
+        readers = pl.Series([_kind(first), "+".join(map(_kind, (first, *others)))])
         return replace(scores, signals={"labelled_by": readers.gather(passed.astype(int))})
 
     def _settled(self, probabilities: dict[str, Floats], rows: pl.DataFrame) -> Flags:
         """Never in a language that was not in training, where the first member's certainty means little."""
-        flags = rows[LANG].is_in(self._languages).to_numpy() if self._languages else np.ones(len(rows), bool)
+        flags = np.isin(languages_of(self.task, rows), list(self._readout.counts[self.task.coarse_targets[0]]))
         for name in self.task.coarse_targets:
             least = [self.settings.settles.get(label, np.inf) for label in self.task.targets[name].labels]
             flags = flags & (probabilities[name] >= least).any(axis=1)
@@ -122,6 +120,11 @@ class Stack(Ensemble[StackSettings]):
         """For each target, an array by member, row and label."""
         each = [logits_from(self.task, scores.probabilities) for scores in members]
         return {name: np.stack([logits[name] for logits in each]) for name in self.task.targets}
+
+
+def _kind(member: Classifier[Any]) -> str:
+    """For a member that refers to a fitted model, that model's."""
+    return next(part.settings.kind for part in member.walk() if part.settings.kind != "model")
 
 
 def _fit_weights(logits: Floats, gold: Codes, offsets: Floats) -> dict[str, list[float]]:

@@ -1,5 +1,6 @@
 """The `lexical` kind."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -91,7 +92,9 @@ class Lexical(Classifier[LexicalSettings]):
         self._unpack()
 
     def _score(self, rows: pl.DataFrame) -> Scores:
-        free = np.concatenate([self._logits(part) for part in list(rows.iter_slices(_ROWS_A_PASS)) or [rows]])
+        # NumPy lets go of the interpreter for most of a pass, but not for enough to keep more threads busy.
+        with ThreadPoolExecutor(min(pl.thread_pool_size(), 4)) as pool:
+            free = np.concatenate(list(pool.map(self._logits, list(rows.iter_slices(_ROWS_A_PASS)) or [rows])))
         widths = [len(target.labels) - 1 for target in self.task.targets.values()]
         parts = map(_with_first_label, np.split(free, np.cumsum(widths)[:-1], axis=1))
         return self._readout.scores(dict(zip(self.task.targets, parts, strict=True)), rows, self.settings)

@@ -29,7 +29,8 @@ def bound(xml: bytes, constants: bytes, weight: Callable[[str], Array], rounding
             key = (source.node.friendly_name, source.index, rounding.step.tobytes())
             if key not in levels:
                 levels[key] = _levels(source, rounding)
-            exact.output(0).replace(_rounded_product(*levels[key], *rounding.weights(values)).output(0))
+            whole, stretch = levels[key]
+            exact.output(0).replace(_rounded_product(whole, stretch, *rounding.weights(values)).output(0))
         for use in parameter.output(0).get_target_inputs():
             use.replace_source_output(ops.constant(values).output(0))
         model.remove_parameter(parameter)

@@ -29,7 +29,7 @@ def place(graph: Graph, checkpoint: Checkpoint, precision: str) -> Path:
 
 
 def read(folder: Path, count: int) -> list[Any] | None:
-    legs = []
+    legs: list[Any] = []
     with suppress(OSError):
         for file in sorted(folder.glob("*.blob")):
             blob = file.read_bytes()

@@ -54,5 +54,8 @@ class Graph:
         # OpenVINO would also read other formats, and some of those can name files to read.
         if not all(xml.startswith(b"<?xml") for xml, _ in legs):
             raise HustingsError(f"The graph in {str(folder)!r} is not OpenVINO's XML. Copy the model again.")
-        roundings = {name: Rounding(*tensors[name], by_token=flag) for name, flag in facts["roundings"].items()}
+        roundings = {}
+        for name, by_token in facts["roundings"].items():
+            low, step, mean = tensors[name]
+            roundings[name] = Rounding(low, step, mean, by_token)
         return cls(**facts | {"legs": legs, "roundings": roundings})

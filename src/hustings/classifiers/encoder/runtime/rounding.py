@@ -1,12 +1,13 @@
 """Int8 for one linear layer. Its steps are fixed at fitting, so a row's neighbours cannot change them."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float32]
+Array = NDArray[np.floating[Any]]
+"""In fp32."""
 
 # Without VNNI a processor adds two products in 16 bits, which weights of more than 7 bits would overflow.
 LARGEST_WEIGHT = 63
