@@ -16,12 +16,12 @@ test: .venv/.dev
 	$(BIN)/pytest
 
 # Install from a wheel and from git, and each extra alone, into clean environments, and use each. It takes minutes.
-test-install: .venv/.base
+test-install: .venv/.dev
 	$(BIN)/python tests/install.py
 
 # Run the judges against a real local LLM server. It downloads a small model.
 test-local-llm: .venv/.dev
-	$(INSTALL) . 'transformers[serving]'
+	$(INSTALL) '.[llm]' 'transformers[serving]'
 	$(BIN)/python tests/llm/with_local_server.py
 
 lint: .venv/.dev

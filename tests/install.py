@@ -1,6 +1,6 @@
 """Install the last commit into clean environments, as a user would, and use it from outside the checkout.
 
-python tests/install.py [wheel] [git] [train] [ray] [--keep FOLDER]
+python tests/install.py [wheel] [git] [train] [llm] [ray] [--keep FOLDER]
 """
 
 import argparse
@@ -10,6 +10,8 @@ import sys
 import tempfile
 import venv
 from pathlib import Path
+
+from scripted import serving
 
 ROOT = Path(__file__).resolve().parent.parent
 MOST_MEGABYTES = 800
@@ -24,6 +26,7 @@ CASES = {
     "wheel": ("", BUILT_INS),
     "git": ("", BUILT_INS),
     "train": ("[train]", [FIT, "predict model posts.csv"]),
+    "llm": ("[llm]", ["predict cse-uoi exchanges.csv --llm first@{url} --llm second@{url} -o judged.csv"]),
     "ray": ("[ray]", ["predict polarization posts.csv --ray local -o parts"]),
 }
 
@@ -49,8 +52,9 @@ def check(name, folder):
     assert any(environment.rglob("site-packages/torch")) == (name == "train")
     shutil.copytree(ROOT / "examples", work, dirs_exist_ok=True)
     (work / "eng.csv").write_text("text,polarization\n" + "What a fine day,0\nThey are all traitors,1\n" * 4)
-    for command in commands:
-        run("hustings", *command.split())
+    with serving(lambda call: "Final label: Explicit") as service:
+        for command in commands:
+            run("hustings", *command.format(url=service.url).split())
 
 
 def main():

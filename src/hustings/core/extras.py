@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from hustings.core.errors import HustingsError
 
-_LIBRARIES = {"train": ("torch", "transformers", "peft"), "ray": ("ray",)}
+_LIBRARIES = {"train": ("torch", "transformers", "peft"), "ray": ("ray",), "llm": ("openai", "stamina")}
 
 
 def installed(extra: str) -> bool:

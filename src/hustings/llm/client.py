@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, TypeVar
 
 from hustings.core.errors import HustingsError
+from hustings.core.extras import require
 from hustings.core.progress import log
 from hustings.llm.replies import Outcome, Reply
 from hustings.llm.requests import Request
@@ -196,6 +197,7 @@ class _Batch:
             raise HustingsError("The run has stopped.")
 
     def _connection(self, usage: Usage) -> "Connection":
+        require("llm", "Calling an LLM")
         from hustings.llm.connection import Connection
 
         client, name = self._client, usage.service.name
