@@ -17,7 +17,7 @@ from safetensors.torch import load_file, save_file
 
 import hustings
 from hustings.classifiers.encoder import running
-from hustings.classifiers.encoder.runtime import binding
+from hustings.classifiers.encoder.runtime import products
 from hustings.classifiers.encoder.runtime.graph import Graph
 from hustings.classifiers.encoder.runtime.rounding import Ranges, Rounding
 
@@ -86,8 +86,8 @@ def test_int8_is_near_fp32_and_the_same_after_a_save_and_from_the_cache(wide, mo
 
 @needs_int8
 def test_both_forms_of_the_int8_product_agree(wide, monkeypatch):
-    lacks = binding._lacks_vnni()
-    monkeypatch.setattr(binding, "_lacks_vnni", lambda: not lacks)
+    lacks = products.lacks_vnni()
+    monkeypatch.setattr(products, "lacks_vnni", lambda: not lacks)
     name, found = with_runtime(monkeypatch, wide[0], "auto")
     assert name == "OpenVINO int8"
     assert_frame_equal(found, wide[1], abs_tol=0.02)
