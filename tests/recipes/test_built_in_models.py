@@ -8,12 +8,14 @@ from hustings.core.files import file_digest
 from hustings.recipes.model import StoredModel, built_in_models
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+TRAINING = EXAMPLES.with_name("training")
 
 
 @pytest.mark.parametrize("name", ["clarity", "polarization", "polarization-fast"])
 def test_each_was_built_from_its_recipe_as_that_now_stands(name):
     def settings(stored):
-        return [part.settings.model_dump(exclude={"members"}) for part in stored.classifier.walk()]
+        parts = (part.settings for part in stored.classifier.walk())
+        return [own.model_dump(exclude={"members"}) for own in parts if own.kind != "model"]
 
     shipped, folder = StoredModel.open(name), built_in_models()[name]
     assert settings(shipped) == settings(StoredModel.from_recipe(name))
@@ -42,3 +44,22 @@ def test_the_fast_model_labels_the_example_posts_with_no_language_given():
 def test_a_model_with_a_changed_setting_does_not_claim_its_measured_accuracy():
     assert StoredModel.open("polarization-fast").fitting.measured
     assert StoredModel.open("polarization-fast", overrides={"threshold": 0.1}).fitting.measured == []
+
+
+@pytest.mark.parametrize("name", ["polarization-fast", pytest.param("polarization", id="real_encoders")])
+def test_few_everyday_posts_are_flagged_in_any_language(name):
+    rows = hustings.predict(name, TRAINING / "everyday/check")
+    assert rows["pred_polarization"].mean() <= 0.03
+    assert rows.group_by("lang").mean()["pred_polarization"].max() <= 0.1
+
+
+def test_real_encoders_get_plain_answers_right_and_read_the_question():
+    reply = "We will build forty new schools in the north, starting in March."
+    cases = {
+        ("Will you sign it?", "Yes, I will."): "Explicit",
+        ("Did you meet the donor?", "No comment."): "Declining to answer",
+        ("Who approved the payment?", "I don't know."): "Claims ignorance",
+        ("How many schools will you build?", reply): "Explicit",
+        ("Did you speak to the ambassador?", reply): "Dodging",
+    }
+    assert hustings.load("clarity").predict(list(cases))["pred_evasion"].to_list() == list(cases.values())

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+import numpy as np
 from tokenizers import Tokenizer, models
 
 from hustings.classifiers.encoder.backbone import Backbone
@@ -32,6 +33,8 @@ def _with_rules(tokenizer: Tokenizer, other: Tokenizer) -> Tokenizer:
 
 
 def _vocabulary(tokenizer: Tokenizer) -> object:
-    """Special tokens are never matched in a text, so they do not count."""
-    whole = json.loads(tokenizer.to_str())
+    """Special tokens are never matched in a text, so they do not count. Nor do the last digits of a piece's score,
+    an fp32 that the library does not read back exactly.
+    """
+    whole = json.loads(tokenizer.to_str(), parse_float=np.float32)
     return whole["model"], [token for token in whole["added_tokens"] if not token["special"]]
