@@ -63,7 +63,7 @@ def polarization(given):
     """The peers run all 12 layers of the same backbone, at the same length, under an untrained head."""
     from transformers import pipeline
 
-    model, rows = hustings.load("polarization"), posts(given.data, "test", 3000 * given.scale)
+    model, rows = hustings.load("polarization"), posts(given.data, "test", 6000 * given.scale)
     own = encoder_in(model)
     whole = build(own.task, {"kind": "encoder", "backbone": own.backbone.name, "max_length": own.max_length})
     calibration, folder = posts(given.data, "train", 32), given.peers / "polarization"
@@ -71,7 +71,7 @@ def polarization(given):
     usual = pipeline(
         "text-classification", own.backbone.name, batch_size=32, truncation=True, max_length=own.max_length
     )
-    ours, fewer, few = rate(model.predict, rows), rows.head(len(rows) // 3), rows.head(len(rows) // 15)
+    ours, fewer, few = rate(model.predict, rows), rows.head(len(rows) // 8), rows.head(len(rows) // 30)
     show("polarization", f"hustings, Python ({own.runtime})", rows, ours, ours)
     show("polarization", "hustings, CLI", rows, cli_rate("polarization", rows), ours)
     show("polarization", "hustings, Python", few, rate(model.predict, few), ours)

@@ -42,6 +42,9 @@ _FORMULA = r"(?s)^[\s\p{Cc}]*(?:{forms})".replace(
     ),
 )
 
+# Several row groups are in memory at once.
+_ROWS_A_GROUP = 16_384
+
 
 def output_format(path: Path | None, format: str | None = None) -> str:
     """The format to write: the one given, else that of the extension; CSV on standard output."""
@@ -183,4 +186,5 @@ def _write_parts(chunks: Iterable[pl.DataFrame], folder: Path, compression: Lite
 
 def _write_parquet(chunks: Iterable[pl.DataFrame], path: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".parts-", dir=path.parent) as folder:
-        pl.scan_parquet(_write_parts(chunks, Path(folder), "lz4"), glob=False).sink_parquet(path)
+        parts = pl.scan_parquet(_write_parts(chunks, Path(folder), "lz4"), glob=False)
+        parts.sink_parquet(path, row_group_size=_ROWS_A_GROUP)

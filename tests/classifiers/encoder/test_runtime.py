@@ -67,6 +67,12 @@ def test_a_checkpoint_with_a_head_older_names_and_half_precision_is_bound(backbo
     assert_frame_equal(found, model.predict(TEXTS), abs_tol=1e-5)
 
 
+def test_a_recipe_can_keep_a_wide_model_in_fp32(wide, tmp_path):
+    settings = toy.encoder(wide[0].with_name("backbone"), tuning="lora", epochs=1, quantize=False)
+    hustings.fit({"task": toy.STANCE, "classifier": settings}, toy.stance_rows(150), output=tmp_path / "model")
+    assert hustings.load(tmp_path / "model").stored.classifier.runtime == "OpenVINO fp32"
+
+
 def test_the_graph_holds_none_of_the_backbone_s_weights(wide):
     assert all(len(constants) < 4096 for _, constants in Graph.load(wide[0]).legs)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -44,11 +45,15 @@ class Backbone:
                 )
             return cls(str(folder.resolve()), digest, folder.resolve())
 
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub.constants import HF_HUB_CACHE
 
-        with _explained(name):
-            folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
-        # The hub's cache keeps each file in a folder named after its commit.
+        # The hub's cache keeps each file in a folder named after its commit. Its client is slow to import.
+        folder = Path(HF_HUB_CACHE, "--".join(["models", *name.split("/")]), "snapshots", revision or "")
+        if not (re.fullmatch("[0-9a-f]{40}", revision or "") and (folder / "config.json").is_file()):
+            from huggingface_hub import hf_hub_download
+
+            with _explained(name):
+                folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
         return cls(name, folder.name, folder)
 
     @cached_property

@@ -111,7 +111,7 @@ class Encoder(Classifier[EncoderSettings]):
 
     @property
     def gains_from_int8(self) -> bool:
-        return self.backbone.config().hidden_size >= _LEAST_WIDTH_FOR_INT8
+        return self.settings.quantize and self.backbone.config().hidden_size >= _LEAST_WIDTH_FOR_INT8
 
     def check(self) -> None:
         extras.require("train", "Fitting an encoder")

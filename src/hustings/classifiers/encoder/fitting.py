@@ -54,7 +54,7 @@ def train(
 
     # How logits become decisions changes the weights only by choosing the epoch.
     deciding = set() if settings.patience else {"sure", *ReadoutSettings.model_fields}
-    shaping = settings.model_dump(exclude=deciding | _IN_THE_TOKENS)
+    shaping = settings.model_dump(exclude=deciding | _IN_THE_TOKENS | {"quantize"})
     data = [_digest(rows, tokens, encoder), None if dev is None else _digest(dev, dev_tokens, encoder)]
     folder = workspace.folder("training", encoder.backbone.revision, shaping, list(task.targets), device, data)
     loss = Loss(task, rows, settings, device=device.name)

@@ -55,6 +55,7 @@ class EncoderSettings(ReadoutSettings):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 42
     precision: Literal["auto", "fp32", "bf16", "fp16", "int8"] = "auto"
     cache: bool = True
+    quantize: bool = True
 
     @property
     def peak_learning_rate(self) -> float:

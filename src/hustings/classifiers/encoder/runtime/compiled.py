@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -29,12 +30,13 @@ def place(graph: Graph, checkpoint: Checkpoint, precision: str) -> Path:
 
 
 def read(folder: Path, count: int) -> list[Any] | None:
-    legs: list[Any] = []
-    with suppress(OSError):
-        for file in sorted(folder.glob("*.blob")):
-            blob = file.read_bytes()
-            if file.name == _name(len(legs), blob):
-                legs.append(core().import_model(blob, "CPU", OPTIONS))
+    def read_leg(leg: int, file: Path) -> Any:
+        blob = file.read_bytes()
+        return core().import_model(blob, "CPU", OPTIONS) if file.name == _name(leg, blob) else None
+
+    legs = []
+    with suppress(OSError), ThreadPoolExecutor() as pool:
+        legs = list(filter(None, pool.map(read_leg, range(count), sorted(folder.glob("*.blob")))))
         os.utime(folder)
     return legs if len(legs) == count else None
 

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from hustings.classifiers.encoder.classifier import Encoder
 
 _TOKENS_TO_JUDGE_BY = 400
-# Noise of this share of the logits' spread moves about one label in fifty, as often to the right one as from it.
-_MOST_NOISE = 0.08
+# Noise of this share of the logits' spread moves one or two labels in a hundred, as often to the right one as from it.
+_MOST_NOISE = 0.06
 
 
 def export(encoder: "Encoder", sample: Sequence[Tokens]) -> Graph | None:
