@@ -51,7 +51,7 @@ class GraphRunner:
         ids = np.array([row.ids for row in rows], np.int64).reshape(len(rows) * windows, -1)
         types = np.array([row.types for row in rows], np.int64).reshape(ids.shape)
         states = self._embed(ids)
-        staying: np.ndarray = np.arange(len(rows))
+        staying: Any = np.arange(len(rows))
         for leg, request in enumerate(requests):
             states, found = request.infer([ids, types, states], share_inputs=True, share_outputs=True).to_tuple()
             if not leg:
