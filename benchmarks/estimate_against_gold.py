@@ -1,7 +1,7 @@
 """Naive, corrected and true shares side by side, from predictions that hold their gold labels.
 
-    hustings predict polarization polar/dev -o dev.csv
-    python benchmarks/estimate_against_gold.py dev.csv -n 880 --by lang
+    hustings predict polarization polar/test -o test.csv
+    python benchmarks/estimate_against_gold.py test.csv -n 880 --by lang
 
 The gold labels of a random sample stand in for a coded audit. The table shows the audit with seed 0, and how often
 the interval held the true share over `--audits` seeds. The truth is that of these very rows, hence `finite`.

@@ -43,9 +43,9 @@ def check(name, folder):
     source = f"git+{ROOT.as_uri()}"
     if name != "git":
         run("pip", "wheel", "--quiet", "--no-deps", source)
-        source = next(work.glob("hustings-*.whl")).as_uri()
+        source = next(work.glob("hustings-*.whl"))
     run("pip", "uninstall", "--quiet", "--yes", "hustings")
-    run("pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt", f"hustings{extra} @ {source}")
+    run("pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt", f"{source}{extra}")
     megabytes = sum(path.lstat().st_size for path in environment.rglob("*")) / 1e6
     print(f"{name}: {megabytes:.0f} MB", flush=True)
     assert extra or megabytes < MOST_MEGABYTES

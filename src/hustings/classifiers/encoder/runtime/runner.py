@@ -48,10 +48,10 @@ class GraphRunner:
 
     def _logits(self, rows: list[Tokens], exits: Exits, requests: list[Any]) -> np.ndarray:
         windows = rows[0].windows
-        ids = np.array([row.ids for row in rows], np.int64).reshape(len(rows) * windows, -1)
+        ids: np.ndarray = np.array([row.ids for row in rows], np.int64).reshape(len(rows) * windows, -1)
         types = np.array([row.types for row in rows], np.int64).reshape(ids.shape)
         states = self._embed(ids)
-        staying: Any = np.arange(len(rows))
+        staying = np.arange(len(rows))
         for leg, request in enumerate(requests):
             states, found = request.infer([ids, types, states], share_inputs=True, share_outputs=True).to_tuple()
             if not leg:
@@ -60,6 +60,7 @@ class GraphRunner:
             stays = ~exits.leaving(found)
             if leg + 1 == len(requests) or not stays.any():
                 break
-            ids, types, states = (lines[stays.repeat(windows)] for lines in (ids, types, states))
+            lines = stays.repeat(windows)
+            ids, types, states = ids[lines], types[lines], states[lines]
             staying = staying[stays]
         return logits
