@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import hustings
@@ -50,7 +51,7 @@ def test_a_model_with_a_changed_setting_does_not_claim_its_measured_accuracy():
 def test_few_everyday_posts_are_flagged_in_any_language(name):
     rows = hustings.predict(name, TRAINING / "everyday/check")
     assert rows["pred_polarization"].mean() <= 0.03
-    assert rows.group_by("lang").mean()["pred_polarization"].max() <= 0.1
+    assert rows.group_by("lang").agg(pl.mean("pred_polarization"))["pred_polarization"].max() <= 0.1
 
 
 def test_real_encoders_get_plain_answers_right_and_read_the_question():
