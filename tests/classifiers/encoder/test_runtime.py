@@ -200,6 +200,20 @@ def test_the_runner_returns_in_an_event_loop_and_in_a_forked_worker(wide):
     assert worker.exitcode == 0
 
 
+FIRST_USE_BY_MANY_THREADS = """
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from hustings.classifiers.encoder.runtime.engine import ov
+
+together = threading.Barrier(16)
+print(*set(ThreadPoolExecutor(16).map(lambda _: (together.wait(), ov.Type.i64.to_dtype())[1], range(16))))
+"""
+
+
+def test_threads_that_start_at_the_same_moment_do_not_deadlock():
+    assert subprocess.check_output([sys.executable, "-c", FIRST_USE_BY_MANY_THREADS], timeout=60).strip() == b"int64"
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_levels_off_as_shapes_recur(wide):
     encoder = hustings.load(wide[0]).stored.classifier

@@ -116,6 +116,12 @@ class Encoder(Classifier[EncoderSettings]):
     def check(self) -> None:
         extras.require("train", "Fitting an encoder")
         self.tokenizer(*[_PROBES] * self.tokenizer.sides)
+        if first := self.in_first_round():
+            first.check()
+
+    def in_first_round(self) -> "Encoder | None":
+        settings = self.settings.in_first_round()
+        return settings and Encoder(self.task, settings)
 
     def fit(self, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> None:
         import torch
@@ -128,7 +134,7 @@ class Encoder(Classifier[EncoderSettings]):
             train, dev = hold_out(task, train, settings.holdout, seed=settings.seed)
         self._readout = Readout.fit(task, train) if settings.loss == "cross-entropy" else Readout.even(task)
         with torch.random.fork_rng():
-            self.weights, history = fitting.train(self, examples.training_rows(task, train, settings), dev, workspace)
+            self.weights, history = fitting.train(self, train, dev, workspace)
         self.history = {"losses": history.losses, "dev_scores": history.scores}
         self._sample = spread(self.tokens(train.sample(min(len(train), 400), seed=0)), _TOKENS_TO_CALIBRATE)
 
@@ -170,7 +176,8 @@ class Encoder(Classifier[EncoderSettings]):
         from hustings.classifiers.encoder.device import Device
 
         tokens, device = self.tokens(rows), Device.for_training(self.settings.precision)
-        logits = fitting.forward(self, self.network.to(device.name), tokens, device, workspace)
+        network = self.network.to(device.name)
+        logits = fitting.forward(self, network, tokens, device, fitting.frozen_states(self, network, device, workspace))
         return self.scores_through(logits, device, tokens, rows)
 
     def _score(self, rows: pl.DataFrame) -> Scores:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from hustings.analysis.metrics import coarse_macro_f1
 from hustings.classifiers.encoder.device import Device
+from hustings.classifiers.encoder.examples import training_rows
 from hustings.classifiers.encoder.frozen import FrozenStates
 from hustings.classifiers.encoder.frozen_int8 import quantize_frozen
 from hustings.classifiers.encoder.losses import Loss
@@ -32,7 +33,9 @@ def train(
     encoder: "Encoder", rows: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace
 ) -> tuple[dict[str, np.ndarray], History]:
     task, settings = encoder.task, encoder.settings
-    device = Device.for_training(settings.precision)
+    first = encoder.in_first_round()
+    start = train(first, rows, None, workspace)[0] if first else {}
+    rows, device = training_rows(task, rows, settings), Device.for_training(settings.precision)
     tokens = encoder.tokens(rows)
     dev_tokens = [] if dev is None else encoder.tokens(dev)
 
@@ -42,11 +45,11 @@ def train(
         network.add_adapters()
     network.to(device.name)
     # Only adapters train through frozen weights, so other tuning needs them just for rows that are not cached.
-    frozen = _frozen_states(encoder, network, device, workspace)
+    frozen = frozen_states(encoder, network, device, workspace)
     if device.dtype == torch.int8 and (settings.tuning == "lora" or not frozen or frozen.missing(tokens)):
         usual = Batch.of(spread(tokens, 1000), padding=encoder.tokenizer.padding, device=device.name)
         quantize_frozen(network.backbone, lambda: network.eval()(usual))
-    logits = forward(encoder, network, [*tokens, *dev_tokens], device, workspace)
+    logits = forward(encoder, network, [*tokens, *dev_tokens], device, frozen)
 
     def evaluate() -> float:
         assert dev is not None
@@ -67,15 +70,15 @@ def train(
         device=device,
         checkpoint=folder / "checkpoint.pt",
     )
-    return training.run(), training.history
+    return training.run(start), training.history
 
 
 def forward(
-    encoder: "Encoder", network: Network, rows: Sequence[Tokens], device: Device, workspace: Workspace
+    encoder: "Encoder", network: Network, rows: Sequence[Tokens], device: Device, frozen: FrozenStates | None
 ) -> Callable[..., Tensor]:
-    """The logits of any of `rows`, whose frozen layers are run now unless the workspace has their output."""
+    """The logits of any of `rows`, whose frozen layers are run now unless their output is stored."""
     padding = encoder.tokenizer.padding
-    if frozen := _frozen_states(encoder, network, device, workspace):
+    if frozen:
         frozen.store(rows)
 
     def logits(part: Sequence[Tokens], *, halved: bool = False) -> Tensor:
@@ -86,7 +89,7 @@ def forward(
     return logits
 
 
-def _frozen_states(encoder: "Encoder", network: Network, device: Device, workspace: Workspace) -> FrozenStates | None:
+def frozen_states(encoder: "Encoder", network: Network, device: Device, workspace: Workspace) -> FrozenStates | None:
     if not (network.has_frozen_stage and encoder.settings.cache):
         return None
     folder = workspace.folder("frozen", encoder.backbone.revision, network.frozen_layers, str(device.dtype))

@@ -16,12 +16,14 @@ from hustings.classifiers.encoder.runtime.engine import OPTIONS, core, ov
 from hustings.classifiers.encoder.runtime.graph import Graph
 from hustings.core.files import atomic, cache_folder
 
+# Raise this with any change to how weights are bound, so that no leg compiled the old way is used.
+_BINDING = 1
 _MOST_BYTES = 4 * 2**30
 
 
 def place(graph: Graph, checkpoint: Checkpoint, precision: str) -> Path:
     processor = core().get_property("CPU", "FULL_DEVICE_NAME"), core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    facts = (processor, ov.__version__, precision, checkpoint.backbone.revision, checkpoint.lora_scale)
+    facts = (_BINDING, processor, ov.__version__, precision, checkpoint.backbone.revision, checkpoint.lora_scale)
     digest = hashlib.sha256(repr(facts).encode())
     for name, tensor in sorted({**graph.tensors(), **{f"+{k}": v for k, v in checkpoint.trained.items()}}.items()):
         digest.update(name.encode())

@@ -15,6 +15,10 @@ finally:
     del sys.modules["openvino_telemetry"]
     sys.modules.update({"openvino_telemetry": _sender} if _sender else {})
 
+# The bindings build their table of NumPy types at first use, under a lock, and let go of the interpreter meanwhile.
+# Two threads that came to it together would wait for each other for ever.
+ov.Type.f32.to_dtype()
+
 __all__ = ["OPTIONS", "core", "ops", "ov"]
 
 OPTIONS: dict[str, Any] = {

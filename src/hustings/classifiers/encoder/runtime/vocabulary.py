@@ -1,6 +1,8 @@
 """A tokenizer that needs no transformers: the backbone's own vocabulary, with the rules that `fit` used."""
 
 import json
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,7 +25,13 @@ def describe(backbone: Backbone) -> dict[str, Any]:
 def restore(backbone: Backbone, described: dict[str, Any]) -> Tokenizer:
     if "whole" in described:
         return Tokenizer.from_str(described["whole"])
-    return _with_rules(backbone.read(_FILE, Tokenizer.from_file), Tokenizer.from_str(described["rules"]))
+    return backbone.read(_FILE, lambda path: _read(path, Path(path).stat().st_mtime_ns, described["rules"]))
+
+
+@lru_cache(maxsize=1)
+def _read(path: str, changed: int, rules: str) -> Tokenizer:
+    """A large vocabulary takes a second to read and free, which is more than all the rest of a short run."""
+    return _with_rules(Tokenizer.from_file(path), Tokenizer.from_str(rules))
 
 
 def _with_rules(tokenizer: Tokenizer, other: Tokenizer) -> Tokenizer:
