@@ -19,7 +19,7 @@ GAP = 0xFF
 
 _STEP = 1 / 16
 # Small enough that the gathered weights stay in the processor's cache.
-_NGRAMS_A_BLOCK = 1024
+_NGRAMS_A_BLOCK = 4096
 
 
 @dataclass(frozen=True)

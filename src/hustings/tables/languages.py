@@ -41,7 +41,7 @@ _NOT_WORDS = r"https?://\S+|@\w+|\[?(?-u:\b)URL(?-u:\b)\]?"
 # the other expected ones and of all others. Chosen on POLAR train, to agree with a full reading.
 _GLIMPSES, _BYTES_A_GLIMPSE = 3, 12
 _LEAD_OVER_EXPECTED, _LEAD_OVER_ANY = 3.0, 1.0
-_BYTES_A_PASS = 60_000
+_BYTES_A_PASS = 300_000
 
 
 @cache

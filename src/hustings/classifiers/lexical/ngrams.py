@@ -12,8 +12,8 @@ from scipy.sparse import csr_array, vstack
 SPACE = ord(" ")
 
 _MULTIPLIER = np.uint32(0x9E3779B1)
-# Small enough that the working arrays stay in the processor's cache.
-_CHARACTERS_A_BLOCK = 40_000
+# Smaller blocks fit the processor's cache, but threads then lose more than that in handing over the interpreter.
+_CHARACTERS_A_BLOCK = 400_000
 _LONGEST_SALTED = 3
 # Latin, Cyrillic, Arabic and Devanagari lie below this. Most later scripts serve one language, and need no salt.
 _SHARED_SCRIPTS_END = 0x980
