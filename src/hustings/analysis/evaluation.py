@@ -10,8 +10,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from hustings.analysis.blanks import only_ticks, with_implied_zeros
 from hustings.analysis.bootstrap import resampled_sums
 from hustings.analysis.metrics import confusion, f1, macro_f1, outcomes
+from hustings.core.errors import HustingsError
 from hustings.core.scores import Codes, Floats
 from hustings.core.task import LANG, UNKNOWN, Task
 
@@ -57,7 +59,7 @@ class Patterns:
 
 def evaluate_rows(task: Task, rows: pl.DataFrame, targets: Sequence[str], *, by: Mapping[str, str]) -> dict[str, Any]:
     """`by` maps each grouping's name to its column. Rows of a multilingual task may have `lang`."""
-    random = np.random.default_rng(0)
+    rows, random = _with_blanks_read(task, rows, targets), np.random.default_rng(0)
     overall = _targets(task, rows, targets, random)
     return {
         "task": task.name,
@@ -70,6 +72,32 @@ def evaluate_rows(task: Task, rows: pl.DataFrame, targets: Sequence[str], *, by:
         },
         "by": {name: _groups(task, rows, targets, column, random) for name, column in by.items()},
     }
+
+
+def _with_blanks_read(task: Task, rows: pl.DataFrame, targets: Sequence[str]) -> pl.DataFrame:
+    """A row with no gold label is left out, so blanks that mean no would hide the model's false alarms."""
+    language = rows[LANG] if LANG in rows.columns else pl.zeros(len(rows), eager=True)
+    languages = [(language == code).arg_true().to_numpy().astype(np.int64) for code in language.unique()]
+
+    def gold(name: str) -> Codes:
+        return rows.select(pl.max_horizontal(gold_columns(task, name))).to_series().to_numpy()
+
+    for name in targets:
+        target = task.targets[name]
+        if not target.binary or target.annotators or not ((codes := gold(name)) != UNKNOWN).any():
+            continue
+        parent = gold(target.parent) if target.parent else None
+        parent = parent if parent is not None and (parent != UNKNOWN).any() else None
+        coded = np.concatenate([own for own in languages if (codes[own] != UNKNOWN).any()])
+        if only_ticks(codes[coded], None if parent is None else parent[coded]):
+            raise HustingsError(
+                f"The gold labels of {name!r} are only 1s and blanks, and a blank is not coded. Write 0 for no, or "
+                "remove the rows or the column that nobody coded."
+            )
+        if parent is not None:
+            [column] = gold_columns(task, name)
+            rows = rows.with_columns(pl.Series(column, with_implied_zeros(codes, parent, languages)))
+    return rows
 
 
 _Scored = dict[str, tuple[dict[str, Any], dict[str, Floats]]]
