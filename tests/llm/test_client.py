@@ -85,6 +85,7 @@ def test_a_recipe_cannot_hide_an_address_or_a_template_deeper_in_extra_body():
         (Http(403, {"error": "Content violates usage guidelines. API key ID: 1"}), Outcome.REFUSED),
         (error(400, "This model's maximum context length is 4096 tokens"), Outcome.TOO_LONG),
         (error(400, "No.", param=None), Outcome.FAILED),
+        (completion("Dodging", finish="insufficient_system_resource"), Outcome.FAILED),
         (Http(200, {}), Outcome.FAILED),
         (Http(200, {"choices": [{"finish_reason": "stop"}]}), Outcome.FAILED),
         (Http(200, {"choices": "none"}), Outcome.FAILED),
@@ -107,12 +108,16 @@ def test_a_bad_reply_is_counted_and_the_run_goes_on(server, sent, outcome):
     [
         (error(401, "Incorrect key"), "refused the key.*Incorrect key"),
         (Http(403, "Forbidden"), "refused the key"),
+        (Http(403, "<html>This site is prohibited on this network</html>"), "HTTP 403.*prohibited"),
         (Http(400, [{"error": {"message": "API key not valid."}}]), "refused the key.*'API key not valid.'"),
         (error(404, "No such thing"), "does not serve this model"),
         (error(400, "Unsupported value: 'temperature'", param="temperature"), "rejected a setting.*temperature"),
         (error(400, 'Unknown name "seed"', details=[{"fieldViolations": []}]), "rejected a setting.*seed"),
         (error(429, "You exceeded your quota", code="insufficient_quota"), "no quota left"),
         (error(429, "Exhausted", details=[{"quotaId": "GenerateRequestsPerDayPerProject"}]), "no quota left"),
+        (error(400, "You have reached your specified API usage limits."), "no quota left"),
+        (error(429, "Over the cap", details={"error_code": "enforced_spend_limit_reached"}), "no quota left"),
+        (error(429, "Your account is not active", code="billing_not_active"), "no quota left"),
         (Http(429, "Later", {"retry-after": "86400"}), "no quota left"),
     ],
 )
@@ -238,11 +243,13 @@ def test_a_rerun_asks_again_for_a_failure_but_not_for_what_was_paid(server):
     assert len(server.calls) == 1
 
 
-def test_max_cost_is_not_passed_by_calls_in_flight_and_the_run_resumes(server):
+@pytest.mark.parametrize("max_tokens", [None, 5], ids=["no limit", "a limit that leaves out reasoning"])
+def test_max_cost_is_not_passed_by_calls_in_flight_and_the_run_resumes(server, max_tokens):
     server.script = lambda call: completion(
         "Yes", usage={"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 1009}
     )
-    requests = [request(server, str(number), price=Price(0, 1000)) for number in range(10)]
+    options = {"price": Price(0, 1000), "generation": Generation(max_tokens=max_tokens)}
+    requests = [request(server, str(number), **options) for number in range(10)]
     with pytest.raises(HustingsError, match=r"Stopped at a cost of 3\.0000"):
         Client(max_cost=3.5).ask(requests)
     assert len(server.calls) == 3
@@ -298,6 +305,8 @@ def test_a_secret_in_a_url_is_refused_and_not_repeated(name):
 def test_names_of_services(monkeypatch):
     assert Service.parse("huggingface/org/model").model == "org/model"
     assert Service.parse("org/model@2@http://localhost:1/v1/").model == "org/model@2"
+    assert Service.parse("huggingface/org/model:cheapest").is_named("org/model")
+    assert not Service.parse("ollama/model:70b").is_named("model:8b")
     with pytest.raises(HustingsError, match="Did you mean 'openai'"):
         Service.parse("opnai/model")
     monkeypatch.delenv("XAI_API_KEY", raising=False)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Mode = Literal["live", "dry", "stored"]
 Ask = Callable[[Request], Awaitable[Reply]]
 
 MOST_IN_FLIGHT = 1000
@@ -49,7 +50,7 @@ class Client:
         timeout: float = 600,
         max_cost: float | None = None,
         replies: Path | None = None,
-        mode: Literal["live", "dry", "stored"] = "live",
+        mode: Mode = "live",
     ) -> None:
         if not 1 <= concurrency <= MOST_IN_FLIGHT:
             raise HustingsError(f"Expected --concurrency from 1 to {MOST_IN_FLIGHT:,}, but found {concurrency}.")

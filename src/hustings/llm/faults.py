@@ -13,7 +13,8 @@ from hustings.llm.services import Service
 
 LONGEST_WAIT = 300
 
-_SPENT = r"insufficient_quota|per.?day|daily|credit|spending limit"
+# Not "quota" or "billing" alone, which Gemini also says of a limit by the minute.
+_SPENT = r"insufficient_quota|per.?day|daily|credit|(spend(ing)?|usage).limit|billing_(hard_limit|not_active)"
 _POLICY = r"content.?(filter|policy|management)|usage (polic|guideline)|safety|moderat|flagged|prohibited|violates"
 _TOO_LONG = r"context.?(length|size|window)|too long|too many tokens|input token count|maximum prompt length"
 _KEY = r"api.?key|authenticat|unauthori[sz]ed|permission"
@@ -39,7 +40,8 @@ def read_fault(status: int, body: str, headers: Mapping[str, str], service: Serv
     def stop(problem: str, advice: str) -> HustingsError:
         return HustingsError(f"{service.name!r} {problem} ({cause}). {advice}")
 
-    if status in (400, 403, 422, 451) and mentions(_POLICY):
+    # A refusal is stored for good. A web page is from a firewall, whatever words it has, and says nothing of this row.
+    if status in (400, 403, 422, 451) and mentions(_POLICY) and not body.lstrip().startswith("<"):
         return Reply(Outcome.REFUSED)
     if status == 413 or (status in (400, 422, 500) and mentions(_TOO_LONG)):
         return Reply(Outcome.TOO_LONG, cause=cause)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from hustings.llm.requests import Request, estimated_tokens
 
 _THOUGHT = re.compile(r"(?is)\s*<(think|thinking|thought)>(.*?)(?:</\1>|\Z)")
+_INTERRUPTED = ("abort", "aborted", "insufficient_system_resource")  # vLLM's word, and DeepSeek's
 _SMALLEST_CONTEXT = 256
 _WORDS_THAT_ALWAYS_FIT = 1500
 
@@ -94,6 +95,8 @@ def _outcome(completion: _Completion, choice: _Choice) -> tuple[Outcome, str]:
     finish = (choice.finish_reason or "").casefold()
     if completion.error or finish == "error":
         return Outcome.FAILED, f"the reply reports an error: {completion.error!r:.200}"
+    if finish in _INTERRUPTED:
+        return Outcome.FAILED, f"the service broke off a reply ({finish})"
     if finish in ("length", "max_tokens"):
         return Outcome.CUT, "a reply ran out of tokens; raise `max_tokens`, which hidden reasoning also spends"
     blocked = not completion.choices and completion.usage is not None

@@ -75,6 +75,9 @@ class Service:
     def is_named(self, served: str) -> bool:
         """Whether a reply's model is this one, perhaps with the date of its snapshot."""
         asked, served = (name.removeprefix("models/").casefold() for name in (self.model, served))
+        if self.provider in (PROVIDERS["huggingface"], PROVIDERS["openrouter"]):
+            # After a colon, a router is told who is to serve the model.
+            asked, served = (name.partition(":")[0] for name in (asked, served))
         return re.fullmatch(rf"{re.escape(asked)}(-\d[\d-]{{3,}}|:latest|@main)?", served) is not None
 
 

@@ -76,7 +76,7 @@ class Budget:
                     f"Stopped at a cost of {self._limit - self._left:,.4f}, since another call could pass --max-cost "
                     f"{self._limit:g}. Allow more to go on."
                 )
-            if not (request.generation.max_tokens or self._usage[request.service.name].longest_reply):
+            if not self._usage[request.service.name].longest_reply:
                 held = self._left  # Nothing yet says how long a reply can be, so this call goes alone.
             self._held.append(held)
         try:
@@ -95,4 +95,6 @@ class Budget:
         if price is None:
             raise HustingsError("--max-cost needs the prices of a million input and output tokens: --price IN,OUT.")
         read = max(request.input_tokens, usage.input_tokens / max(usage.calls, 1))
-        return price.of(read, request.generation.max_tokens or usage.longest_reply or request.expected_tokens)
+        # xAI's `max_tokens` leaves out hidden reasoning, so a reply can be longer than that.
+        written = max(request.generation.max_tokens or 0, usage.longest_reply) or request.expected_tokens
+        return price.of(read, written)
