@@ -107,6 +107,14 @@ def test_no_held_out_row_nor_a_copy_paraphrase_or_translation_reaches_its_traini
     assert len(fits) == (3 if held_out == "folds" else 2)
 
 
+def test_a_dev_row_that_is_also_a_training_row_has_no_part_in_the_choice(fits):
+    rows = toy.stance_rows()
+    hustings.search(recipe(), rows, rows.head(30))
+    assert not any((trial["train"] | trial["scored"]) & set(rows["text"][:30]) for trial in fits[:-1])
+    with pytest.raises(HustingsError, match="Every training row is also a dev row"):
+        hustings.search(recipe(), rows, rows)
+
+
 def test_made_rows_are_compared_with_none_and_skipped_if_there_are_none(fits, caplog):
     search, rows = recipe(stages=[{"name": "data", "grid": {"data": ["original", "augmented"]}}]), toy.stance_rows()
     assert hustings.search(search, rows).table["stage"].to_list() == ["candidates"]

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from hustings.classifiers.ensembles.by_language import only_language
 from hustings.classifiers.kinds import build
 from hustings.core.errors import HustingsError, listing
-from hustings.core.task import LANG
+from hustings.core.task import LANG, Task
 from hustings.search.contest import Contest
 from hustings.search.findings import Findings
 from hustings.search.setups import Setup
-from hustings.search.splits import Split, originals, splits_of
+from hustings.search.splits import Split, apart_from, originals, splits_of
 from hustings.search.trials import Trials
-from hustings.tables.languages import UNDETERMINED, language_code
+from hustings.tables.languages import UNDETERMINED
 
 
 def find_best(
@@ -23,12 +24,14 @@ def find_best(
     candidates = [setup.seeded(task, search.seeds[0] if search.seeds else None) for setup in candidates]
     if search.held_out == "dev" and dev is None:
         findings.notice(f"With no --dev, the choices are made on {search.holdout:.0%} of the rows, in whole groups.")
+    if dev is not None and not search.merge:
+        train = _without_dev(task, train, originals(dev), findings)
     routed = search.per_language and task.multilingual
     if routed:
         contests = _in_each_language(trials, candidates, train, dev, findings)
     else:
-        only = language_code(task.languages[0]) if len(task.languages) == 1 else None
-        contests = [Contest(trials, _for(only, candidates), _splits(trials, candidates, train, dev), findings, None)]
+        splits = _splits(trials, candidates, train, dev)
+        contests = [Contest(trials, _for(only_language(task), candidates), splits, findings, None)]
     if not (contests := [contest for contest in contests if contest.candidates]):
         raise HustingsError("No candidate has rows to be tried on. Add rows, or a candidate with no `languages`.")
     trials.check([setups for contest in contests for setups in contest.setups()])
@@ -50,7 +53,17 @@ def find_best(
     return Setup.ensemble("by language", [*winners.values(), *generalist], kind="by_language", languages=languages)
 
 
-def _for(language: str | None, candidates: Sequence[Setup]) -> list[Setup]:
+def _without_dev(task: Task, train: pl.DataFrame, dev: pl.DataFrame, findings: Findings) -> pl.DataFrame:
+    """The winner is scored on dev, so a dev row that is also a training row must not be in any fold."""
+    kept = apart_from(task, train, dev)
+    if originals(kept).is_empty() and len(originals(train)):
+        raise HustingsError("Every training row is also a dev row. Give other rows with --dev, or leave it out.")
+    if len(kept) < len(train):
+        findings.notice(f"Training rows left out as copies of dev rows, or made from them: {len(train) - len(kept):,}.")
+    return kept
+
+
+def _for(language: str, candidates: Sequence[Setup]) -> list[Setup]:
     return [setup for setup in candidates if not setup.languages or language in setup.languages]
 
 

@@ -53,6 +53,11 @@ class ByLanguageSettings(EnsembleSettings):
         return self
 
 
+def only_language(task: Task) -> str:
+    """That of a task which names just one."""
+    return (language_code(task.languages[0]) if len(task.languages) == 1 else None) or UNDETERMINED
+
+
 class ByLanguage(Ensemble[ByLanguageSettings]):
     settings_type = ByLanguageSettings
 
@@ -65,7 +70,7 @@ class ByLanguage(Ensemble[ByLanguageSettings]):
         self._unlearnt: list[list[str]] = [[] for _ in members]
         """For each member, the targets that none of its rows had a label for."""
         self._shelf = self._empty_shelf()
-        if not task.multilingual and self._route(self._only_language) == UNKNOWN:
+        if not task.multilingual and self._route(only_language(task)) == UNKNOWN:
             raise HustingsError(
                 "The task is not multilingual, so `by_language` needs a generalist: a member with an empty list in "
                 "`languages`. Add one, or set task.multilingual = true."
@@ -83,7 +88,7 @@ class ByLanguage(Ensemble[ByLanguageSettings]):
         self._seen = sorted(set(self._languages(train)) - {UNDETERMINED})
         self._idle = [index for index in self.usable if not self._can_learn(index, train)]
         if not self.task.multilingual:
-            needed = self._route(self._only_language)
+            needed = self._route(only_language(self.task))
             self._idle = [index for index in range(len(self.members)) if index != needed]
         if not self.usable:
             raise HustingsError(
@@ -151,14 +156,8 @@ class ByLanguage(Ensemble[ByLanguageSettings]):
             scores.notes,
         ).noting([f"not trained on {', '.join(unlearnt)} in this language" if unlearnt else ""] * len(scores))
 
-    @property
-    def _only_language(self) -> str:
-        """That of a task which is not multilingual, if it names one."""
-        named = self.task.languages
-        return (language_code(named[0]) if len(named) == 1 else None) or UNDETERMINED
-
     def _languages(self, rows: pl.DataFrame) -> list[str]:
-        return rows[LANG].to_list() if self.task.multilingual else [self._only_language] * len(rows)
+        return rows[LANG].to_list() if self.task.multilingual else [only_language(self.task)] * len(rows)
 
     def _route(self, code: str) -> int:
         index = next((index for index, own in enumerate(self.settings.languages) if code in own), UNKNOWN)
