@@ -183,3 +183,8 @@ def test_a_member_that_was_left_out_has_no_vote_and_the_rest_keep_their_weights(
 def test_a_vote_that_cannot_work_is_refused(overrides, message):
     with pytest.raises(HustingsError, match=message):
         build(TASK, uoi(**overrides))
+
+
+def test_only_the_panels_open_model_has_a_temperature_as_in_the_paper():
+    panel = read_recipe("clac-panel")
+    assert [judge.settings.temperatures for judge in build(panel.task, panel.classifier).members] == [(), (), (0.0,)]
