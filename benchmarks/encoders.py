@@ -3,7 +3,7 @@
     python benchmarks/encoders.py DATA [polarization] [cold] [clarity] [fitted] [--scale 1] [--peers FOLDER]
 
 DATA holds polar/ and qevasion/. The posts are a sample of POLAR test and the exchanges are QEvasion's blind set, so
-nothing was tuned to them; only their texts are read. The command line is a new process, file to file, with warm caches.
+nothing was tuned to them. The command line is a new process, file to file, with warm caches.
 Everything else runs in this process, loaded and warmed up, from texts to scores. `--peers` keeps the peers' exported
 models, which take minutes to make. It needs the `benchmarks` extra.
 """
@@ -17,6 +17,7 @@ from pathlib import Path
 import peers
 import polars as pl
 from posts import in_process, new_process
+from sklearn.metrics import f1_score
 
 import hustings
 from hustings.classifiers.encoder import running
@@ -32,7 +33,7 @@ PIPELINE = "import sys, transformers; print(transformers.pipeline('text-classifi
 
 def posts(data, split, count, languages="*"):
     files = sorted((data / "polar" / split).glob(f"{languages}.csv"))
-    rows = pl.concat(pl.read_csv(file).select("text", lang=pl.lit(file.stem)) for file in files)
+    rows = pl.concat(pl.read_csv(file).select("text", "polarization", lang=pl.lit(file.stem)) for file in files)
     return rows.sample(min(count, len(rows)), shuffle=True, seed=0)
 
 
@@ -51,8 +52,8 @@ def cli_rate(name, rows):
         return len(rows) / new_process("-m", "hustings", "predict", name, source, "-o", Path(folder, "out.csv"))[0]
 
 
-def show(case, runner, rows, speed, ours, changed=""):
-    print(f"| {case} | {runner} | {len(rows):,} | {speed:,.1f} | {ours / speed:.2f} | {changed} |", flush=True)
+def show(case, runner, rows, speed, ours, changed="", f1=""):
+    print(f"| {case} | {runner} | {len(rows):,} | {speed:,.1f} | {ours / speed:.2f} | {changed} | {f1} |", flush=True)
 
 
 def encoder_in(model):
@@ -93,7 +94,7 @@ def cold(given):
 
 
 def same_weights(case, model, rows, calibration, given):
-    """The last column compares the encoder's likeliest label with torch's in fp32."""
+    """The last columns compare the encoder's likeliest label with torch's in fp32, and with the gold one if any."""
     encoder = encoder_in(model)
     coarse = columns(encoder.task)[encoder.task.coarse_targets[0]]
     runtimes = [peers.openvino, peers.onnx_runtime]
@@ -111,7 +112,8 @@ def same_weights(case, model, rows, calibration, given):
     ours = rate(model.predict, rows)
     show(case, "hustings, Python, the whole model", rows, ours, ours)
     for name, speed in speeds.items():
-        show(case, name, rows, speed, ours, f"{(labels[name] != labels['torch fp32']).mean():.1%}")
+        f1 = f"{f1_score(rows['polarization'], labels[name], average='macro'):.4f}" if "polarization" in rows else ""
+        show(case, name, rows, speed, ours, f"{(labels[name] != labels['torch fp32']).mean():.1%}", f1)
 
 
 def clarity(given):
@@ -136,7 +138,9 @@ def main():
     parser.add_argument("--peers", type=Path)
     given = parser.parse_args()
     print(f"{platform.platform()}, {os.cpu_count()} cores\n")
-    print("| Case | Run by | Rows | Rows a second | Ours is faster by | Labels changed |\n" + "|---" * 6 + "|")
+    print(
+        "| Case | Run by | Rows | Rows a second | Ours is faster by | Labels changed | Macro-F1 |\n" + "|---" * 7 + "|"
+    )
     with tempfile.TemporaryDirectory() as folder:
         given.peers = given.peers or Path(folder)
         for name in given.cases or cases:

@@ -55,6 +55,16 @@ def test_the_graph_agrees_with_torch_for_every_head_and_length(backbone, setting
     assert_frame_equal(found, with_runtime(monkeypatch, tmp_path / "model", "torch", rows)[1], abs_tol=1e-5)
 
 
+def test_deberta_s_relative_positions_are_one_look_up_and_agree_with_torch(tmp_path, monkeypatch):
+    relative = {"relative_attention": True, "position_buckets": 8, "pos_att_type": ["p2c", "c2p"]}
+    backbone = toy.make_backbone(tmp_path / "backbone", "deberta-v2", initializer_range=0.3, **relative)
+    recipe = {"task": toy.STANCE, "classifier": toy.encoder(backbone, epochs=1, max_length=60)}
+    hustings.fit(recipe, toy.stance_rows(24), output=tmp_path / "model")
+    assert b"GatherElements" not in Graph.load(tmp_path / "model").legs[0][0]
+    found, expected = (with_runtime(monkeypatch, tmp_path / "model", runtime)[1] for runtime in ("fp32", "torch"))
+    assert_frame_equal(found, expected, abs_tol=1e-5)
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_a_checkpoint_with_a_head_older_names_and_half_precision_is_bound(backbone, dtype, tmp_path, monkeypatch):
     file = shutil.copytree(backbone, tmp_path / "backbone") / "model.safetensors"

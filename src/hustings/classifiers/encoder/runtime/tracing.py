@@ -30,6 +30,7 @@ def trace(network: Network, leg: int, *, windows: bool) -> tuple[bytes, bytes]:
             with (
                 _given(network, dict(zip(weights, given, strict=True))),
                 patch.object(words, "forward", lambda _: states),
+                patch.object(torch, "gather", _gather),
             ):
                 return network.leg(leg, batch, states if leg else None)
 
@@ -45,6 +46,16 @@ def trace(network: Network, leg: int, *, windows: bool) -> tuple[bytes, bytes]:
     with tempfile.TemporaryDirectory() as folder:
         ov.save_model(model, Path(folder, "leg.xml"), compress_to_fp16=False)
         return Path(folder, "leg.xml").read_bytes(), Path(folder, "leg.bin").read_bytes()
+
+
+def _gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """DeBERTa picks the same relative positions in each head. As one look-up, that is a seventh off a whole pass."""
+    shared = index._base
+    if shared is None or index.ndim != 3 or index.stride(0) or dim != -1 or shared.numel() != index[0].numel():
+        return input.gather(dim, index)
+    rows = input.shape[1]
+    places = shared.reshape(rows, -1) + input.shape[2] * torch.arange(rows)[:, None]
+    return input.flatten(1).index_select(1, places.flatten()).view(input.shape[0], rows, -1)
 
 
 @contextmanager
