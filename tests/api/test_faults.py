@@ -113,6 +113,24 @@ def test_a_signal_in_a_save_leaves_the_old_model(number, ending):
     assert visible() == before
 
 
+def test_the_next_use_finds_a_model_that_had_stepped_aside_when_a_kill_came():
+    before = visible()
+    assert run(SIGNALLED, int(signal.SIGKILL), "model", 1, *FIT).returncode == -signal.SIGKILL
+    assert not Path("model").exists()
+    assert hustings.load("model").predict("great")["pred_stance"].item() == "favour"
+    assert visible() == before
+
+
+def test_a_kill_leaves_no_copy_of_standard_input():
+    Path("temporary").mkdir()
+    command = [sys.executable, "-c", "from hustings.tables.reading import read_table; read_table('-')"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | {"TMPDIR": "temporary"}) as reader:
+        reader.stdin.write(b"a post\n" * 2**18)  # More than a pipe holds, so the copy has begun when this returns.
+        reader.stdin.flush()
+        reader.kill()
+    assert not list(Path("temporary").iterdir())
+
+
 def test_a_killed_search_keeps_its_trials_and_ends_as_an_unbroken_one(caplog):
     killed = run(SIGNALLED, int(signal.SIGKILL), ".safetensors", 3, "search", "search.toml", *FIT[4:6], "-o", "found")
     assert killed.returncode == -signal.SIGKILL and not Path("found").exists()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zipfile
 
+import polars as pl
 import pytest
 import xlsxwriter
 
@@ -20,6 +21,7 @@ from hustings.tables.reading import read_table
 
 commands = {
     "table": lambda path: read_table(path).frame(),
+    "training": lambda path: hustings.fit("lexical", path, task="polarization"),
     "talk": hustings.exchanges,
     "recipe": hustings.load,
     "submission": lambda path: hustings.evaluate(path, path),
@@ -61,6 +63,16 @@ def stray_cell(path):
         sheet.write("XFD1048576", "stray")
 
 
+def repeating(path):
+    """A small file with hundreds of megabytes of text in its cells."""
+    text, rows = "word " * 6000, 12_000
+    if path.suffix == ".parquet":
+        pl.select(text=pl.repeat(text, 10 * rows), polarization=1).write_parquet(path)
+    else:
+        with xlsxwriter.Workbook(path) as book:
+            book.add_worksheet().write_column("A1", ["text", *[text] * rows])
+
+
 def manifest(content):
     def write(path):
         path.mkdir()
@@ -88,6 +100,8 @@ PAST_A_LIMIT = {
     "table-packed.txt.gz": (gzip.compress(b"x" * 2**24) * 200, "500 times its size"),
     "table-packed.xlsx": (claiming(2**30 + 1), "unpacks to 1,073,741,825 bytes"),
     "table-stray.xlsx": (stray_cell, "reaches column XFD and row 1,048,576"),
+    "table-repeats.xlsx": (repeating, "come to over 268,435,456 bytes"),
+    "training-repeats.parquet": (repeating, "500 times its size"),
     "submission-packed.zip": (claiming(2**30 + 1), "unpacks to 1,073,741,825 bytes"),
     "talk-large.pdf": (sparse(100_000_001), "100,000,000 bytes"),
     "talk-long.txt": (sparse(20_000_001), "20,000,000 characters"),

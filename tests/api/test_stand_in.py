@@ -1,4 +1,4 @@
-"""`predict` returns wherever it is called."""
+"""The commands return wherever they are called."""
 
 import asyncio
 import multiprocessing
@@ -20,10 +20,22 @@ def fitted():
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="this system cannot fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_predict_returns_in_a_worker_forked_after_the_parent_has_predicted(fitted, tmp_path):
+def test_the_commands_return_in_a_worker_forked_after_the_parent_has_predicted(fitted, tmp_path):
     fitted.save(tmp_path / "model")
     loaded, frame = hustings.load(tmp_path / "model"), pl.DataFrame({"id": [1, 2, 3], "text": TEXTS})
     expected = loaded.predict(frame)
+    labelled = loaded.predict(toy.stance_rows(12))
+    sheet = hustings.sample(labelled, 12, task=toy.STANCE).with_columns(stance=pl.lit("favour"))
+
+    def study():
+        yield hustings.evaluate(labelled)
+        yield hustings.sample(labelled, 5).rows()
+        yield (shares := hustings.estimate(labelled, [sheet])), shares.notes
+        yield hustings.exchanges("Q: Is it done?\nA: No.\n").rows()
+        yield hustings.analyze("collapse", labelled).rows()
+        yield hustings.report(labelled)[:15]
+
+    results = list(study())
     ours, theirs = multiprocessing.Pipe()
 
     def work():
@@ -34,12 +46,16 @@ def test_predict_returns_in_a_worker_forked_after_the_parent_has_predicted(fitte
         with pytest.raises(hustings.HustingsError) as mistake:
             loaded.predict([{"body": "a"}])
         theirs.send("no column 'text'" in str(mistake.value))
+        theirs.send(list(study()))
+        with pytest.raises(hustings.HustingsError) as refusal:
+            hustings.fit("lexical", labelled, task=toy.STANCE)
+        theirs.send("spawn" in str(refusal.value))
 
     worker = multiprocessing.get_context("fork").Process(target=work, daemon=True)
     worker.start()
     theirs.close()
     try:
-        for answer in (expected.to_dict(as_series=False), LABELS, ["against"], LABELS, True):
+        for answer in (expected.to_dict(as_series=False), LABELS, ["against"], LABELS, True, results, True):
             assert ours.poll(120), "the worker hangs"
             assert ours.recv() == answer
     finally:

@@ -50,8 +50,6 @@ def from_excel(rows):
 def typed_by_hand(rows):
     header = [f" {name.replace('_', ' ').upper()} " for name in rows[0]]
     body = respelled(rows, by_hand)[1:]
-    if "note" in rows[0]:  # An audit's keys are of the predictions' texts, as they were written.
-        body = [[unicodedata.normalize("NFC", cell) if "\n" in cell else cell for cell in row] for row in body]
     return ".txt", delimited([["Rows"], header, body[0], [], *body[1:]], delimiter="\t").encode()
 
 
@@ -124,7 +122,7 @@ COMMANDS = {
     "evaluate": lambda own, at: hustings.evaluate(own("out"), own("rows"), task=TASK, by="date:month"),
     "analyze": lambda own, at: hustings.analyze("collapse", own("out"), task=TASK).rows(),
     "exchanges": lambda own, at: hustings.exchanges(own("turns")).rows(),
-    "sample": lambda own, at: hustings.sample(own("out"), 9, task=TASK, review=True).rows(),
+    "sample": lambda own, at: hustings.sample(own("out"), 9, task=TASK, review=True).drop("text").rows(),
     "estimate": lambda own, at: list(hustings.estimate(own("out"), own("sheet"), task=TASK, by="date:month")),
     "report": lambda own, at: page(own("out"), own("sheet")),
 }
@@ -137,6 +135,18 @@ def test_a_command_gives_the_clean_file_s_result(clean, tmp_path, command):
     for way in WAYS:
         found = COMMANDS[command](lambda name, way=way: saved(clean / f"{name}.csv", way, tmp_path), clean)
         assert found == expected, way.__name__
+
+
+def test_an_encoding_is_that_of_the_gold_or_the_audit_and_not_of_our_predictions(clean, tmp_path):
+    for name in ("rows.csv", "sheet.csv", "out.csv"):
+        (tmp_path / name).write_bytes((clean / name).read_bytes().decode().encode("cp1252"))
+    for command, name in ((hustings.evaluate, "rows.csv"), (hustings.estimate, "sheet.csv")):
+        expected, theirs = command(clean / "out.csv", clean / name), {"encoding": "cp1252", "task": TASK}
+        assert command(clean / "out.csv", tmp_path / name, **theirs) == expected
+        with pytest.raises(hustings.HustingsError, match="--predictions-encoding cp1252"):
+            command(tmp_path / "out.csv", tmp_path / name, **theirs)
+        assert command(tmp_path / "out.csv", clean / name, predictions_encoding="cp1252", task=TASK) == expected
+    assert hustings.evaluate(tmp_path / "out.csv", **theirs) == hustings.evaluate(clean / "out.csv")
 
 
 def test_augment_gives_the_clean_file_s_plan(clean, tmp_path):

@@ -11,7 +11,8 @@ import xlsxwriter
 
 from hustings import HustingsError
 from hustings.tables import source
-from hustings.tables.reading import read_table, source_names
+from hustings.tables.paths import source_names
+from hustings.tables.reading import read_table
 from hustings.tables.source import ReadOptions
 from hustings.tables.writing import plain
 
@@ -210,3 +211,20 @@ def test_a_folder_says_which_tables_it_cannot_read(tmp_path, caplog):
 def test_a_file_s_name_is_composed_and_inert():
     files = [Path("de\u0301bat.csv"), Path("a\x1b[2J\udcff.csv")]
     assert list(source_names(files).values()) == ["d\u00e9bat.csv", "a\\x1b[2J\\udcff.csv"]
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.List(pl.String)])
+def test_a_text_that_parquet_stores_once_comes_in_chunks_of_few_rows(tmp_path, kind):
+    text = pl.repeat("x" * 2**20, 40)
+    rows = pl.select(id=pl.int_range(40), text=pl.concat_list(text) if kind == pl.List else text.cast(kind))
+    rows.write_parquet(tmp_path / "a.parquet")
+    chunks = [chunk for _, chunk in read_table(tmp_path / "a.parquet").chunks()]
+    assert max(map(len, chunks)) <= 16 and pl.concat(chunks).equals(rows)
+
+
+def test_a_pattern_that_no_shell_expanded_names_its_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("b.csv", "a.csv", "~$a.csv", "[a].csv"):
+        saved(tmp_path, name, f"text\n{name}\n")
+    assert read_table(["*.csv"]).frame()["text"].to_list() == ["[a].csv", "a.csv", "b.csv"]
+    assert [read_table(name).frame().item() for name in ("[a]*", "~$a.csv")] == ["[a].csv", "~$a.csv"]

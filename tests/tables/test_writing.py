@@ -1,4 +1,6 @@
 import json
+import os
+import sys
 import zipfile
 
 import polars as pl
@@ -80,3 +82,11 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path, for
     with pytest.raises(KeyboardInterrupt):
         write_table(chunks(), path)
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {path.name: "old"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize("name", [b"caf\xe9.parquet", b"caf\xe9/a.parquet", b"caf\xe9/a.xlsx"])
+def test_a_name_that_is_not_utf_8_can_be_written_and_read(tmp_path, name):
+    path, rows = tmp_path / os.fsdecode(name), pl.DataFrame({"text": ["a", "b"]})
+    write_table([rows], path)
+    assert read_table(path).frame().equals(rows)

@@ -9,9 +9,11 @@ import polars as pl
 
 from hustings.api.analyses import errors, judges, languages, sweeps
 from hustings.api.analyses.study import Study
+from hustings.api.command import command
 from hustings.core.errors import HustingsError, suggest
 from hustings.recipes.recipe import Overrides, RecipeSource, TaskSource
-from hustings.tables.reading import Data, files_in, paths_in
+from hustings.tables.paths import files_in, paths_in
+from hustings.tables.reading import Data
 from hustings.tables.source import ReadOptions
 from hustings.tables.writing import check_output, output_format, write_table
 
@@ -27,6 +29,7 @@ _ALL: list[Analysis] = [
 ANALYSES = {analysis.__name__: analysis for analysis in _ALL}
 
 
+@command
 def analyze(
     what: str | None = None,
     data: Data = None,

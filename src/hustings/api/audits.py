@@ -59,12 +59,9 @@ class Sheet:
 
 def read_sheets(data: Data, *, encoding: str = "utf-8") -> list[Sheet]:
     frames = isinstance(data, list | tuple) and all(is_pandas(one) or isinstance(one, pl.DataFrame) for one in data)
-    try:
-        options = ReadOptions(encoding=encoding)
-        tables = [read_table(one, options, expected=[KEY, DESIGN]) for one in (data if frames else [data])]
-        sheets = [_sheet(source) for table in tables for source in table.sources]
-    except HustingsError as error:
-        raise HustingsError(str(error).replace("--encoding", "--audit-encoding")) from None
+    options = ReadOptions(encoding=encoding)
+    tables = [read_table(one, options, expected=[KEY, DESIGN]) for one in (data if frames else [data])]
+    sheets = [_sheet(source) for table in tables for source in table.sources]
     if not sheets:
         raise HustingsError("Expected an audit sheet, but found none. Draw one with `hustings sample`, and code it.")
     paths = [sheet.source.path.resolve() for sheet in sheets if sheet.source.path]
@@ -137,7 +134,7 @@ class Coding:
 
 def read_coding(sheets: Sequence[Sheet], task: Task, population: Population) -> Coding:
     rows = np.concatenate([sheet.positions(population) for sheet in sheets])
-    names = [sheet.column(CODER).str.strip_chars().replace("", None) for sheet in sheets]
+    names = [sheet.column(CODER).str.normalize("NFC").str.strip_chars().replace("", None) for sheet in sheets]
     files = [sheet.source.name if sheet.source.path else f"sheet {n}" for n, sheet in enumerate(sheets, start=1)]
     coders = pl.concat([name.fill_null(file) for name, file in zip(names, files, strict=True)])
     each = [_codes(sheet, task) for sheet in sheets]

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from hustings.analysis.folds import groups
+from hustings.api.command import command
 from hustings.api.judges import LlmOptions, plan
 from hustings.augment.method import SOURCE_ROW, build_method
 from hustings.core.errors import HustingsError, listing
@@ -23,6 +24,7 @@ from hustings.tables.writing import check_output, output_format, write_table
 MADE_BY = "made_by"
 
 
+@command
 def augment(
     recipe: RecipeSource,
     data: Data,

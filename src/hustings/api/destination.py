@@ -15,7 +15,8 @@ from hustings.core.errors import HustingsError
 from hustings.core.files import atomic
 from hustings.core.task import Task
 from hustings.tables.fields import ID, field_columns
-from hustings.tables.reading import Table, format_of
+from hustings.tables.paths import format_of
+from hustings.tables.reading import Table
 from hustings.tables.source import ReadOptions
 from hustings.tables.submissions import subtask_targets, write_submission
 from hustings.tables.writing import check_output, check_parts, output_format, write_parts, write_table

@@ -12,6 +12,7 @@ from hustings.analysis.prevalence import Interval
 from hustings.analysis.shares import Figure, Layout, Shares, shown_labels
 from hustings.api.audits import Coding, read_coding, read_sheets, strata_of
 from hustings.api.caveats import Record, caveats
+from hustings.api.command import command
 from hustings.api.population import EXCHANGE, Population, read_population, units_of
 from hustings.api.predictions import Predictions, groupings, open_predictions
 from hustings.core.errors import HustingsError
@@ -44,6 +45,7 @@ class Estimates(list[Record]):
         """Sentences to print with the figures: the audit's size, and what the intervals generalise to."""
 
 
+@command
 def estimate(
     predictions: Data,
     audit: Data,
@@ -56,7 +58,6 @@ def estimate(
     width: float | None = None,
     task: TaskSource | None = None,
     columns: Mapping[str, str] | None = None,
-    audit_encoding: str = "utf-8",
     **reading: Any,
 ) -> Estimates:
     """Correct the shares in `predictions` with the coded sheets in `audit`. `Estimates` describes the result.
@@ -69,8 +70,8 @@ def estimate(
     if width is not None and not 0 < width < 1:
         raise HustingsError(f"Expected a width between 0 and 1, as in 0.1 for ±5 points, but found {width:g}.")
     by = groupings(by)
-    opened = open_predictions(predictions, ReadOptions(columns or {}, **reading), task=task)
-    estimator = Estimator(opened, audit, groups=by, cluster=cluster, finite=finite, audit_encoding=audit_encoding)
+    opened = open_predictions(predictions, ReadOptions(columns or {}, **reading), task=task, coded=audit)
+    estimator = Estimator(opened, audit, groups=by, cluster=cluster, finite=finite)
     return estimator.estimates(by, versus=versus, pool=pool, width=width)
 
 
@@ -78,20 +79,13 @@ class Estimator:
     """Predictions and their audit, read once, which can then be split by any of `groups`."""
 
     def __init__(
-        self,
-        predictions: Predictions,
-        audit: Data,
-        *,
-        groups: Sequence[str],
-        cluster: str | None,
-        finite: bool,
-        audit_encoding: str,
+        self, predictions: Predictions, audit: Data, *, groups: Sequence[str], cluster: str | None, finite: bool
     ) -> None:
         if finite and cluster:
             raise HustingsError(
                 "--cluster says what the intervals generalise to, and --finite that they do not. Give one."
             )
-        sheets = read_sheets(audit, encoding=audit_encoding)
+        sheets = read_sheets(audit, encoding=predictions.options.encoding)
         strata = strata_of(sheets)
         named = [cluster] if cluster and slug(cluster) not in units_of(predictions.task) else []
         self._population = read_population(predictions, [*groups, *named, *strata])

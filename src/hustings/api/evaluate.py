@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hustings.analysis.evaluation import evaluate_rows
+from hustings.api.command import command
 from hustings.api.gold import group_column, paired
 from hustings.api.predictions import groupings, open_predictions
 from hustings.core.progress import log
@@ -12,6 +13,7 @@ from hustings.tables.reading import Data
 from hustings.tables.source import ReadOptions
 
 
+@command
 def evaluate(
     predictions: Data,
     gold: Data = None,

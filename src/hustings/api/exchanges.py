@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from hustings.api.command import command
 from hustings.core.errors import HustingsError
 from hustings.core.progress import log
 from hustings.llm.client import Client
@@ -23,6 +24,7 @@ from hustings.transcripts.transcript import Transcript
 from hustings.transcripts.turns import Role
 
 
+@command
 def exchanges(
     data: Data,
     *,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hustings.api.command import command
 from hustings.api.judges import LlmOptions, connect
 from hustings.api.model import Model
 from hustings.classifiers.collapse import has_collapsed
@@ -25,6 +26,7 @@ from hustings.tables.reading import Data
 from hustings.tables.source import ReadOptions
 
 
+@command
 def fit(
     recipe: RecipeSource,
     train: Data,

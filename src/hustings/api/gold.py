@@ -76,7 +76,8 @@ def _describe(
     specs |= {LANG: LANG} if task.multilingual and has_group(LANG, source, fields) else {}
     columns = {column: group_of(spec, rows, source, fields) for column, spec in specs.items()}
     if ID in fields:
-        columns[ID] = as_text(rows[fields[ID]]).str.strip_chars().str.replace(r"^'([-+=@])", "${1}")
+        ids = as_text(rows[fields[ID]]).str.normalize("NFC")
+        columns[ID] = ids.str.strip_chars().str.replace(r"^'([-+=@])", "${1}")
     if task.inputs[0] in fields:
         # Letters alone, which neither the formula guard nor a spreadsheet changes.
         text = as_text(rows[fields[task.inputs[0]]]).fill_null("").str.normalize("NFC")

@@ -6,7 +6,8 @@ from pathlib import Path
 from hustings.core.errors import HustingsError
 from hustings.core.task import Task
 from hustings.tables.fields import find_column, names_of, open_for
-from hustings.tables.reading import FORMATS, Data, Table, paths_in
+from hustings.tables.paths import FORMATS, paths_in
+from hustings.tables.reading import Data, Table
 from hustings.tables.source import ReadOptions, Source
 from hustings.transcripts.collection import exchange_frames, named_files, open_file, open_transcripts
 from hustings.transcripts.reading import DOCUMENTS, format_of

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from hustings.core.errors import HustingsError
+from hustings.core.forks import polars_would_hang
 from hustings.core.task import Task
 from hustings.recipes.model import StoredModel
 from hustings.recipes.recipe import Overrides, RecipeSource, TaskSource
-from hustings.tables.reading import Data, format_of
+from hustings.tables.paths import format_of
+from hustings.tables.reading import Data
 from hustings.tables.source import ReadOptions
 
 
@@ -59,6 +61,9 @@ def load(
 ) -> Model:
     """A built-in model, a model folder, or a recipe that needs no fitting. Its judges keep `llm` and `train`."""
     stored = StoredModel.open(model, task=task, overrides=set)
+    origin = partial(load, model, task=task, set=set, llm=llm, train=train)
+    if polars_would_hang():
+        return Model(stored, origin)  # The process that stands in for this one loads the rest.
     stored.ready()
     if llm or train is not None:
         from hustings.api.judges import LlmOptions, connect, give_examples
@@ -66,4 +71,4 @@ def load(
         if llm:
             connect(stored, LlmOptions(llm))
         give_examples(stored, train, ReadOptions())
-    return Model(stored, partial(load, model, task=task, set=set, llm=llm, train=train))
+    return Model(stored, origin)

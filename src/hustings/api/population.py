@@ -120,8 +120,8 @@ def _numbers(task: Task, part: Part, targets: Sequence[str]) -> pl.DataFrame:
 
 
 def _digests(texts: pl.DataFrame) -> pl.Series:
-    # Line ends, and the apostrophe that guards a formula, depend on the file's format.
-    tidy = pl.all().fill_null("").str.replace_all(r"[\r\n]+", " ").str.strip_chars("' \t")
+    # Line ends, the form of accents and the apostrophe that guards a formula depend on how the file was saved.
+    tidy = pl.all().fill_null("").str.normalize("NFC").str.replace_all(r"[\r\n]+", " ").str.strip_chars("' \t")
     joined = texts.select(pl.concat_str(tidy, separator="\x1f")).to_series().cast(pl.Binary)
     digests = b"".join([hashlib.blake2b(text, digest_size=8).digest() for text in joined.to_list()])
     return pl.Series(np.frombuffer(digests, dtype="<u8"))

@@ -12,13 +12,13 @@ from typing import Any
 
 import polars as pl
 
+from hustings.api.command import command
 from hustings.api.destination import Destination
 from hustings.api.model import Model
 from hustings.api.record import drop_record, run_record, save_record
 from hustings.api.resuming import Checkpoints, resumable
 from hustings.core.classifier import Classifier
 from hustings.core.errors import HustingsError, listing
-from hustings.core.forks import polars_would_hang
 from hustings.core.names import slug
 from hustings.core.progress import log, progress
 from hustings.core.scores import Scores
@@ -40,6 +40,7 @@ _ENOUGH_TO_DETECT = 40
 Stream = Callable[[Iterable[pl.DataFrame]], Iterator[tuple[pl.DataFrame, Scores]]]
 
 
+@command
 def predict(
     model: Model | RecipeSource,
     data: Data = None,
@@ -71,11 +72,6 @@ def predict(
     Judges need `llm`, and take `price`, `max_cost`, `concurrency`, `rpm`, `timeout` and `replies`; `train` holds their
     few-shot examples. `dry_run` makes no call and no output, and returns the first prompt, calls, tokens and cost.
     """
-    if polars_would_hang():
-        arguments = {name: value for name, value in locals().items() if name not in ("model", "data", "reading")}
-        from hustings.api.stand_in import predict_elsewhere
-
-        return predict_elsewhere(model, data, arguments | reading)
     if isinstance(model, Model) and (task or set):
         raise HustingsError("A loaded model keeps its task and settings. Give `task` or `set` to `hustings.load`.")
     stored = model.stored if isinstance(model, Model) else StoredModel.open(model, task=task, overrides=set)

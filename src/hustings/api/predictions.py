@@ -17,7 +17,8 @@ from hustings.core.task import LANG, UNKNOWN, Target, Task, prediction_column, s
 from hustings.recipes.recipe import TaskSource, built_in_tasks, read_task
 from hustings.tables.fields import ID, field_columns, find_column, names_of
 from hustings.tables.groups import group_of
-from hustings.tables.reading import Data, Table, files_in, paths_in, read_table
+from hustings.tables.paths import files_in, paths_in
+from hustings.tables.reading import Data, Table, read_table
 from hustings.tables.records import as_text
 from hustings.tables.source import ReadOptions, Source
 from hustings.tables.submissions import label_lines, open_submissions
@@ -76,12 +77,12 @@ class Predictions:
 
 
 def open_predictions(
-    data: Data, options: ReadOptions, *, task: TaskSource | None = None, gold: Data = None
+    data: Data, options: ReadOptions, *, task: TaskSource | None = None, gold: Data = None, coded: Data = None
 ) -> Predictions:
     """The task is `task`, the run record's, or the one that the column names suggest.
 
     If `gold` is given apart, a file with no `pred_` column may hold predictions under the targets' own names, as a
-    submission does.
+    submission does. If it is, or other rows that people have `coded`, `options.encoding` is theirs alone.
     """
     bare = gold is not None
     built_in = [read_task(name) for name in built_in_tasks()]
@@ -96,7 +97,10 @@ def open_predictions(
     tasks = [known] if known else built_in
     expected = [prediction_column(name) for one in tasks for name in one.targets]
     expected += ["note", *(name for one in tasks for name in one.targets if bare)]
-    table = open_labels(data, options, tasks, expected=expected)
+    own = options.predictions_encoding or ("utf-8" if bare or coded is not None else None)
+    reading = replace(options, encoding=own or options.encoding, predictions_encoding=own)
+    table = open_labels(data, reading, tasks, expected=expected)
+    options = replace(options, predictions_encoding=None)
 
     known = known or next((one for one in built_in if _explains(one, table, bare)), None)
     known = known or _task_from_columns(table, gold, options)

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hustings.core.files import atomic, file_digest
+from hustings.core.terminal import printable
 from hustings.recipes.model import StoredModel, versions
-from hustings.tables.reading import RUN_RECORD_SUFFIX, Table
+from hustings.tables.paths import RUN_RECORD_SUFFIX
+from hustings.tables.reading import Table
 from hustings.tables.source import ReadOptions
 from hustings.tables.writing import PART
 
@@ -39,7 +41,7 @@ def run_record(
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": installed_versions(),
         "model": {
-            "name": stored.name,
+            "name": printable(stored.name),
             "digest": stored.digest,
             "runtimes": stored.classifier.runtimes,
             "measured": stored.fitting.measured if stored.fitting else [],
@@ -47,7 +49,7 @@ def run_record(
         "inputs": [
             {"name": source.name, "digest": source.path and file_digest(source.path)} for source in table.sources
         ],
-        "reading": asdict(options),
+        "reading": {name: value for name, value in asdict(options).items() if name != "predictions_encoding"},
         "recipe": stored.recipe.model_dump(mode="json", exclude_defaults=True),
         **({"judges": _judges(stored, client, train)} if client and stored.classifier.makes_calls else {}),
     }
@@ -59,7 +61,7 @@ def _judges(stored: StoredModel, client: "Client", train: Sequence[Path]) -> dic
     return {
         "llm": llm_names(stored),
         "usage": [usage.record() for usage in client.usage.values()],
-        "examples": [{"name": path.name, "digest": file_digest(path)} for path in train],
+        "examples": [{"name": printable(path.name), "digest": file_digest(path)} for path in train],
     }
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from hustings.analysis.evaluation import evaluate_rows, gold_columns
+from hustings.api.command import command
 from hustings.api.estimate import Estimator
 from hustings.api.gold import paired
 from hustings.api.predictions import Predictions, groupings, open_predictions
@@ -28,6 +29,7 @@ from hustings.tables.source import ReadOptions
 from hustings.tables.writing import check_output
 
 
+@command
 def report(
     predictions: Data,
     *,
@@ -41,7 +43,6 @@ def report(
     title: str | None = None,
     task: TaskSource | None = None,
     columns: Mapping[str, str] | None = None,
-    audit_encoding: str = "utf-8",
     **reading: Any,
 ) -> str | None:
     """Write the page to `output`, or without one return its HTML.
@@ -57,15 +58,13 @@ def report(
         raise HustingsError(f"Expected an output that ends in .html, but found {str(path)!r}. Try -o report.html.")
     if audit is None and (pool or cluster or finite):
         raise HustingsError("--pool, --cluster and --finite shape the corrected shares, so they need --audit.")
-    opened = open_predictions(predictions, ReadOptions(columns or {}, **reading), task=task, gold=gold)
+    opened = open_predictions(predictions, ReadOptions(columns or {}, **reading), task=task, gold=gold, coded=audit)
     check_output(path, opened.table.paths)
     findings = _with_scores(opened, gold, by)
     if audit is not None:
         usual = _usual_splits(findings, by)
         groups = [*by, *(spec for specs in usual for spec in specs)]
-        estimator = Estimator(
-            opened, audit, groups=groups, cluster=cluster, finite=finite, audit_encoding=audit_encoding
-        )
+        estimator = Estimator(opened, audit, groups=groups, cluster=cluster, finite=finite)
         findings = _with_audit(findings, estimator, by, pool, usual)
     for omission in findings.omissions:
         log.warning(omission)

@@ -13,6 +13,7 @@ import polars as pl
 
 from hustings.analysis.sampling import FEWEST_A_STRATUM, allocate, deal, design_weights, draw, shortfall
 from hustings.api.audits import read_sheets, strata_of
+from hustings.api.command import command
 from hustings.api.population import Population, read_population, texts_of
 from hustings.api.predictions import Predictions, groupings, open_predictions
 from hustings.api.sheets import CODER, DESIGN, KEY, PROBABILITY, Design, spell_keys, write_audit_sheet
@@ -33,6 +34,7 @@ HIDDEN = "hidden"
 _MOST_CODERS = 100
 
 
+@command
 def sample(
     predictions: Data,
     n: int,
@@ -47,7 +49,6 @@ def sample(
     seed: int = 0,
     task: TaskSource | None = None,
     columns: Mapping[str, str] | None = None,
-    audit_encoding: str = "utf-8",
     **reading: Any,
 ) -> Any:
     """Draw `n` rows for people to code, without the model's labels. The widths to expect are logged.
@@ -60,8 +61,8 @@ def sample(
     by = groupings(by)
     names = _coder_names(coders)
     _check(n, overlap, seed, stratified_review=review and bool(by or top_up is not None))
-    opened = open_predictions(predictions, ReadOptions(columns or {}, **reading), task=task)
-    earlier = [] if top_up is None else read_sheets(top_up, encoding=audit_encoding)
+    opened = open_predictions(predictions, ReadOptions(columns or {}, **reading), task=task, coded=top_up)
+    earlier = [] if top_up is None else read_sheets(top_up, encoding=opened.options.encoding)
     paths = _paths(output, names, [*opened.table.paths, *(s.source.path for s in earlier if s.source.path)])
     by = list(dict.fromkeys([*strata_of(earlier), *by]))
     population = read_population(opened, by)

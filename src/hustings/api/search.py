@@ -9,6 +9,7 @@ import polars as pl
 
 from hustings.analysis.metrics import coarse_macro_f1
 from hustings.api.augment import MADE_BY
+from hustings.api.command import command
 from hustings.api.fit import finish_fit, model_destination, usable_rows, without_unlabelled_targets
 from hustings.api.judges import LlmOptions, llm_names
 from hustings.api.model import Model
@@ -41,6 +42,7 @@ class Found(Model):
         self.table, self.effects, self.sensitivity = table, effects, sensitivity
 
 
+@command
 def search(
     recipe: RecipeSource,
     train: Data,

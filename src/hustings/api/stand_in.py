@@ -1,10 +1,12 @@
-"""A fresh process that predicts for a forked worker, in which Polars would wait for ever for its lost threads."""
+"""A fresh process that works for a forked worker, in which Polars would wait for ever for its lost threads."""
 
+import io
 import os
+import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from multiprocessing.connection import Connection, Pipe
@@ -17,10 +19,16 @@ from hustings.api.model import Model
 from hustings.api.parcel import Parcel
 from hustings.core.errors import HustingsError
 
+_MAKE_A_MODEL = ("fit", "search")
 
-def predict_elsewhere(model: Any, data: Any, options: dict[str, Any]) -> Any:
-    data = iter(list(data)) if isinstance(data, Iterator) else data
-    return _stand_in(os.getpid()).predict(model, data, options)
+
+def run_elsewhere(function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    if function.__name__ in _MAKE_A_MODEL:
+        raise HustingsError(
+            f"`{function.__name__}` would hang in this worker, which was forked after Polars was loaded. Start the "
+            'workers with multiprocessing.get_context("spawn").'
+        )
+    return _stand_in(os.getpid()).run(function, arguments, options)
 
 
 class _StandIn:
@@ -37,28 +45,29 @@ class _StandIn:
         self._turn = threading.Lock()
         self._model: Model | None = None
 
-    def predict(self, model: Any, data: Any, options: dict[str, Any]) -> Any:
+    def run(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         with self._turn:
-            if isinstance(model, Model):
-                if model is not self._model:
-                    self._ask("load", model.origin or Parcel.of(model.stored), model.stored.digest)
-                self._model, model = model, None
-            return self._ask("predict", model, _Columns.of(data), options)
+            for model in (*arguments, *options.values()):
+                if isinstance(model, Model) and model is not self._model:
+                    self._ask(_load, (model.origin or Parcel.of(model.stored), model.stored.digest), {})
+                    self._model = model
+            return self._ask(function, arguments, options)
 
     def _ask(self, *request: Any) -> Any:
+        packed = _packed((Path.cwd(), *request))
         try:
-            self._line.send((Path.cwd(), *request))
+            self._line.send_bytes(packed)
             answer = self._line.recv()
         except BaseException as error:
             # Its answer, if one still came, would be taken for the next request's.
             self._process.kill()
             _stand_in.cache_clear()
             if isinstance(error, EOFError | ConnectionError):
-                raise HustingsError("The process that predicts for this forked worker died. Try again.") from None
+                raise HustingsError("The process that stands in for this forked worker died. Try again.") from None
             raise
         if isinstance(answer, Exception):
             raise answer
-        return _Columns.undo(answer)
+        return answer
 
 
 @cache
@@ -66,43 +75,46 @@ def _stand_in(worker: int) -> _StandIn:
     return _StandIn()
 
 
-class _Columns(list[tuple[str, list[Any], pl.DataType]]):
-    """A Polars frame as Python values, since pickling one uses Polars' threads too."""
+class _Packer(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # Pickling a Polars frame uses its threads too, so it goes as Python values.
+        if isinstance(value, pl.DataFrame):
+            return pl.DataFrame, (value.get_columns(),)
+        if isinstance(value, pl.Series):
+            return pl.Series, (value.name, value.to_list(), value.dtype)
+        if isinstance(value, Iterator):
+            return iter, (list(value),)
+        return (_loaded, ()) if isinstance(value, Model) else NotImplemented
 
-    @classmethod
-    def of(cls, value: Any) -> Any:
-        if not isinstance(value, pl.DataFrame):
-            return value
-        return cls((column.name, column.to_list(), column.dtype) for column in value.get_columns())
 
-    @classmethod
-    def undo(cls, value: Any) -> Any:
-        return pl.DataFrame([pl.Series(*column) for column in value]) if isinstance(value, cls) else value
+def _packed(value: Any) -> bytes:
+    _Packer(packed := io.BytesIO()).dump(value)
+    return packed.getvalue()
 
 
 def serve(descriptor: int) -> None:
-    from hustings.api.predict import predict
-
     line = Connection(descriptor)
-    loaded: Any = None
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         while True:
-            folder, job, model, *rest = line.recv()
+            request = line.recv_bytes()
             try:
+                folder, function, arguments, options = pickle.loads(request)
                 os.chdir(folder)
-                if job == "load":
-                    loaded, answer = _reopened(model, *rest), None
-                else:
-                    answer = _Columns.of(predict(model or loaded, _Columns.undo(rest[0]), **rest[1]))
+                answer = function(*arguments, **options)
             except Exception as error:
                 answer = error
-            line.send(answer)
+            line.send_bytes(_packed(answer))
 
 
-def _reopened(origin: Any, digest: str | None) -> Model:
-    if isinstance(origin, Parcel):
-        return Model(origin.open())
-    model: Model = origin()
-    if digest is not None and model.stored.digest not in (None, digest):
+_last_model: list[Model] = []
+
+
+def _loaded() -> Model:
+    return _last_model[0]
+
+
+def _load(origin: Any, digest: str | None) -> None:
+    model = Model(origin.open()) if isinstance(origin, Parcel) else origin()
+    if digest is not None and not isinstance(origin, Parcel) and model.stored.digest not in (None, digest):
         raise HustingsError(f"{model.stored.name!r} has changed on disk since it was loaded. Load it again.")
-    return model
+    _last_model[:] = [model]

@@ -69,9 +69,11 @@ def main(arguments: list[str] | None = None) -> None:
         # This process is ours. Imports and rows make many objects and few cycles, and none need finding at exit.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        # Piped data is UTF-8 with its own line ends, whatever the system's locale.
-        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+        if not sys.stdout.isatty():
+            # Piped data is UTF-8 with its own line ends, whatever the system's locale.
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     notices, level = _Notices(), log.level
     log.addHandler(notices)
     log.setLevel(logging.INFO)

@@ -35,7 +35,6 @@ def estimate(
         float | None, typer.Option(metavar="W", help="Count the audit rows that this width needs; 0.1 is ±5 points.")
     ] = None,
     json: options.Json = False,
-    audit_encoding: options.AuditEncoding = "utf-8",
     **shared: Any,
 ) -> None:
     """Give each label's share, corrected for the model's errors with an audit, with 95% intervals."""
@@ -48,7 +47,6 @@ def estimate(
         cluster=cluster,
         finite=finite,
         width=width,
-        audit_encoding=audit_encoding,
         **shared,
     )
     if json:

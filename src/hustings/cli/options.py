@@ -48,8 +48,10 @@ Column = Annotated[
     list[str] | None, _option("--column", "FIELD=NAME", "A field's column, as in text=body. Repeatable.")
 ]
 Lang = Annotated[str | None, _option("--lang", "CODE", "The language of rows that give none, as in en or eng.")]
-Encoding = Annotated[str, _option("--encoding", "NAME", "The encoding of text files, if it is not UTF-8.")]
-AuditEncoding = Annotated[str, _option("--audit-encoding", "NAME", "The encoding of coded CSV sheets, if not UTF-8.")]
+Encoding = Annotated[str, _option("--encoding", "NAME", "The encoding of your own text files, if not UTF-8.")]
+PredictionsEncoding = Annotated[
+    str | None, _option("--predictions-encoding", "NAME", "For predictions that were saved again, not as UTF-8.")
+]
 InputFormat = Annotated[str | None, _option("--input-format", "FORMAT", "How to read input, whatever its extension.")]
 Sheet = Annotated[str | None, _option("--sheet", "NAME", "The sheet to read in a workbook.")]
 NoHeader = Annotated[bool, typer.Option("--no-header", help="There is no header row; columns are named 1, 2, 3...")]
@@ -116,11 +118,16 @@ def predicted(
     task: Task = None,
     column: Column = None,
     encoding: Encoding = "utf-8",
+    predictions_encoding: PredictionsEncoding = None,
     input_format: InputFormat = None,
     sheet: Sheet = None,
 ) -> dict[str, Any]:
     """How to read predictions, which always have a header."""
-    return {"task": task, **reading(column, encoding, input_format, sheet)}
+    return {
+        "task": task,
+        "predictions_encoding": predictions_encoding,
+        **reading(column, encoding, input_format, sheet),
+    }
 
 
 def adapting(task: Task = None, set: Set = None, lang: Lang = None) -> dict[str, Any]:

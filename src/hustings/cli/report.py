@@ -21,7 +21,6 @@ def report(
     cluster: Annotated[str | None, typer.Option(metavar="COLUMN", help="With --audit, as for `estimate`.")] = None,
     finite: Annotated[bool, typer.Option("--finite", help="With --audit, as for `estimate`.")] = False,
     title: Annotated[str | None, typer.Option(help="The page's heading.")] = None,
-    audit_encoding: options.AuditEncoding = "utf-8",
     **shared: Any,
 ) -> None:
     """Make one HTML page that works offline: shares by group, the model's accuracy, and the rows themselves."""
@@ -37,6 +36,5 @@ def report(
         cluster=cluster,
         finite=finite,
         title=title,
-        audit_encoding=audit_encoding,
         **shared,
     )

@@ -29,7 +29,6 @@ def sample(
     review: Annotated[bool, typer.Option("--review", help="The least certain rows instead: not an audit.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the interval widths to expect.")] = False,
     seed: Annotated[int, typer.Option(metavar="N", help="Another seed draws other rows.")] = 0,
-    audit_encoding: options.AuditEncoding = "utf-8",
     **shared: Any,
 ) -> None:
     """Draw a random audit sample, as a .xlsx or .csv sheet for people to code."""
@@ -44,6 +43,5 @@ def sample(
         top_up=top_up or None,
         review=review,
         seed=seed,
-        audit_encoding=audit_encoding,
         **shared,
     )

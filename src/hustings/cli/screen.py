@@ -31,7 +31,9 @@ def show_predictions(rows: pl.DataFrame) -> None:
     shown = [name for name in given if name in wordiest or name == "lang"]
     table = Table(*(Column(cell(name), overflow="fold") for name in [*shown, "labels", "note"]), box=box.HORIZONTALS)
     table.show_lines = True
-    for row in rows.head(_MOST_ROWS).iter_rows(named=True):
+    # As text, because Windows has no table of time zones from which to make Python's dates.
+    first = rows.head(_MOST_ROWS)
+    for row in first.with_columns(as_text(first[name]) for name in given).iter_rows(named=True):
         table.add_row(*(cell(row[name]) for name in shown), cell(_labels(row, targets)), cell(row["note"]))
     console = Console()
     console.print(table)

@@ -6,8 +6,10 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from hustings.core.progress import log
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -33,7 +35,8 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield partial
         if path.exists():
-            shutil.copymode(path, partial)
+            with suppress(OSError):  # A memory stick or a network share may have no modes.
+                shutil.copymode(path, partial)
         if partial.is_dir() and path.is_dir():
             _swap_folders(partial, path)
         else:
@@ -46,7 +49,8 @@ def atomic(path: Path) -> Iterator[Path]:
         if partial.is_dir():
             shutil.rmtree(partial, ignore_errors=True)
         else:
-            partial.unlink(missing_ok=True)
+            with suppress(OSError):  # Windows keeps a file that is read-only or open.
+                partial.unlink()
 
 
 def _write_error(error: BaseException | None, path: Path) -> OSError | None:
@@ -54,7 +58,7 @@ def _write_error(error: BaseException | None, path: Path) -> OSError | None:
 
     It is no HustingsError, which `search` would hold against the candidate that it was trying.
     """
-    if isinstance(error, PermissionError) and ".partial" in str(error.filename):
+    if isinstance(error, PermissionError) and (".partial" in str(error) or ".replaced" in str(error)):
         advice = "Close it if another program has it open, or choose a folder that you may write to."
         return OSError(error.errno, f"Could not write {str(path)!r}: {error.strerror}. {advice}")
     while error:
@@ -68,11 +72,28 @@ def _write_error(error: BaseException | None, path: Path) -> OSError | None:
 
 def _swap_folders(new: Path, path: Path) -> None:
     # No system call replaces a folder that has files in it, so the old one steps aside first.
-    old = new.with_suffix(".replaced")
+    old = new.with_suffix(_replaced_ending(path))
     try:
         path.replace(old)
         new.replace(path)
     finally:
         if not path.exists():
             old.replace(path)
+        with suppress(OSError):
+            old.replace(new)  # To be deleted under that name, so that `restore` never finds half of it.
         shutil.rmtree(old, ignore_errors=True)
+
+
+def restore(path: Path) -> None:
+    """Put back a folder that had stepped aside for a new one when a kill came."""
+    if os.path.exists(path):  # noqa: PTH110
+        return
+    path = Path(os.path.realpath(path))
+    with suppress(OSError):
+        if old := next(path.parent.glob(f".*{_replaced_ending(path)}"), None):
+            old.replace(path)
+            log.warning(f"A run was killed as it replaced {str(path)!r}, so the earlier folder has been put back.")
+
+
+def _replaced_ending(path: Path) -> str:
+    return f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:8]}.replaced"

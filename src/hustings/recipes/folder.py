@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hustings.core.errors import HustingsError, listing
-from hustings.core.files import file_digest
+from hustings.core.files import file_digest, restore
 from hustings.core.nesting import is_nested_over
 
 FORMAT = 1
@@ -67,6 +67,7 @@ def check_files(folder: Path, saved: dict[str, str]) -> None:
 
 def check_destination(folder: Path) -> None:
     """A save replaces the whole folder, so it must hold nothing but an earlier model."""
+    restore(folder)
     whole = folder.resolve()
     parent = next(path for path in (*whole.parents, whole) if path.exists())
     if not (parent.is_dir() and os.access(parent, os.W_OK)):

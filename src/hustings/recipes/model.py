@@ -12,7 +12,7 @@ from hustings.classifiers.familiarity import Familiarity
 from hustings.classifiers.kinds import build
 from hustings.core.classifier import Classifier
 from hustings.core.errors import HustingsError, listing, suggest
-from hustings.core.files import atomic, file_digest
+from hustings.core.files import atomic, file_digest, restore
 from hustings.core.progress import log
 from hustings.recipes.card import model_card
 from hustings.recipes.folder import CARD, FORMAT, MANIFEST, check_files, damaged, digests, read_manifest
@@ -62,6 +62,7 @@ class StoredModel:
             return cls.from_recipe(source, task=task, overrides=overrides)
         folder = built_in_models().get(source) if isinstance(source, str) else None
         folder = folder or Path(source).expanduser()
+        restore(folder)
         if folder.is_dir():
             return cls._from_folder(str(source), folder, task, overrides)
         if source not in built_in_recipes() and not folder.is_file():

@@ -5,22 +5,21 @@ import zipfile
 from pathlib import Path
 
 from hustings.core.errors import HustingsError
+from hustings.tables.spool import File
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_GZIP_RATIO = 500
 """Real text packs by under 30 to 1, and the format allows 1,032."""
+MAX_REPEATED_BYTES = 2**28
+"""Parquet and xlsx store a repeated text once, but each cell of it takes memory."""
 _ALWAYS_UNPACKED = 2**22
 
 
-def check_archive(path: Path, name: str, *, limit: int = MAX_UNPACKED_BYTES) -> None:
-    with zipfile.ZipFile(path) as archive:
+def check_archive(path: File, name: str, *, limit: int = MAX_UNPACKED_BYTES) -> None:
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
         size = sum(member.file_size for member in archive.infolist())
     if size > limit:
         raise HustingsError(f"{name!r} unpacks to {size:,} bytes, over the limit of {limit:,}. Save it in parts.")
-
-
-def is_gzip(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
 
 
 class Gzip(gzip.GzipFile):

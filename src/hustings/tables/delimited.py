@@ -3,7 +3,6 @@
 import csv
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice, repeat
-from pathlib import Path
 
 import polars as pl
 
@@ -22,11 +21,12 @@ from hustings.tables.source import (
     names_expected,
     open_text,
 )
+from hustings.tables.spool import File
 
 _DELIMITERS = ",;\t|"
 
 
-def open_delimited(path: Path, name: str, options: ReadOptions, expected: Collection[str], *, tabs: bool) -> Source:
+def open_delimited(path: File, name: str, options: ReadOptions, expected: Collection[str], *, tabs: bool) -> Source:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
 
     def records(delimiter: str, *, strict: bool, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
@@ -80,7 +80,7 @@ def open_delimited(path: Path, name: str, options: ReadOptions, expected: Collec
     return _source(name, columns, rows)
 
 
-def open_lines(path: Path, name: str, options: ReadOptions, *, column: str) -> Source:
+def open_lines(path: File, name: str, options: ReadOptions, *, column: str) -> Source:
     """A blank line between texts is a row, so that row numbers are line numbers."""
 
     def rows() -> Iterator[list[str]]:

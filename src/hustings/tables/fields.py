@@ -11,6 +11,7 @@ from hustings.core.names import slug
 from hustings.core.progress import log
 from hustings.core.task import GROUP, LANG, Task
 from hustings.tables.languages import UNDETERMINED, detect, language_code, language_of_file, required_code
+from hustings.tables.parquet import check_repeats
 from hustings.tables.reading import Data, Table, read_table
 from hustings.tables.records import as_text
 from hustings.tables.source import ReadOptions, Source
@@ -123,6 +124,7 @@ def labelled_rows(task: Task, data: Data, options: ReadOptions) -> pl.DataFrame:
                 f"{source.name!r} has no column of labels: expected {listing(task.targets)}, but found "
                 f"{listing(source.schema)}. Name the right one with --column {first}=NAME."
             )
+        check_repeats(source)
         alone = Table.of([source])
         rows = pl.concat(chunk.rows for chunk in task_chunks(task, alone, options, labelled=True))
         with source.named_in_errors():

@@ -1,13 +1,7 @@
 """The one way in: files, folders, standard input, frames and lists, as chunks of rows."""
 
-import atexit
 import io
-import os
 import re
-import shutil
-import sys
-import tempfile
-import unicodedata
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -19,35 +13,26 @@ from typing import Any
 import polars as pl
 
 from hustings.core.errors import HustingsError, listing
-from hustings.core.progress import log
-from hustings.core.terminal import printable
-from hustings.tables.archives import is_gzip
 from hustings.tables.delimited import open_delimited, open_lines
+from hustings.tables.parquet import open_parquet
+from hustings.tables.paths import FORMATS, STANDARD_INPUT, files_in, format_of, paths_in, source_names, unpacked_name
 from hustings.tables.records import as_text, open_json, open_json_lines, open_records, rows_within
 from hustings.tables.source import (
-    CHUNK_ROWS,
     HEADER_SEARCH_ROWS,
     MAX_CELL_CHARACTERS,
     ReadOptions,
     Source,
     names_expected,
     open_text,
+    size_of,
 )
+from hustings.tables.spool import File, Spool
 from hustings.tables.workbook import open_workbook
 
 Data = Any
 """A path, several paths, `-` for standard input, a pandas or Polars frame, or a list of texts, pairs or records."""
 
-FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx", "txt")
-RUN_RECORD_SUFFIX = ".run.json"
-STANDARD_INPUT = "-"
-_OTHER_EXTENSIONS = {"ndjson": "jsonl", "tab": "tsv", "pq": "parquet"}
-EXTENSIONS = (*FORMATS, *_OTHER_EXTENSIONS)
-_BINARY = (".parquet", ".pq", ".xlsx", ".pdf", ".docx", ".xml")
-_UNREAD_EXTENSIONS = ("xls", "xlsm", "xlsb", "ods", "numbers", "sav", "dta", "rds", "doc", "odt", "rtf", "pages", "zip")
-_NOT_DATA = re.compile(
-    rf"[.~]|(readme|licen[cs]e)\b(?!.*\.(csv|tsv|jsonl?|parquet|xlsx))|.*{re.escape(RUN_RECORD_SUFFIX)}$", re.IGNORECASE
-)
+_CHUNK_BYTES = 2**24
 
 
 @dataclass(frozen=True)
@@ -99,65 +84,12 @@ def read_table(
     if isinstance(data, Table):
         return data
     options = options or ReadOptions()
-    expected = {*expected, *inputs, *(name for name in options.columns.values() if not name.isdecimal())}
     paths = paths_in(data)
     if paths is None:
-        sources = [data if isinstance(data, Source) else open_values(data, inputs=inputs)]
-    else:
-        files = [file for path in paths for file in files_in(path)]
-        names = source_names(files)
-        sources = [_open(file, names[file], options, expected, inputs) for file in files]
-    return Table.of([_checked(source, options) for source in sources])
-
-
-def paths_in(data: Data) -> list[Path] | None:
-    """The paths that `data` names, or None if it holds rows. Strings in a list are paths if each looks like one."""
-    if isinstance(data, str | os.PathLike):
-        return [Path(data).expanduser()]
-    if not isinstance(data, list | tuple) or not data:
-        return None
-
-    def is_path(item: Any) -> bool:
-        if not isinstance(item, str):
-            return isinstance(item, os.PathLike)
-        return os.path.exists(item) or (extension_of(Path(item)) in EXTENSIONS and " " not in item)  # noqa: PTH110
-
-    return [Path(item).expanduser() for item in data] if all(map(is_path, data)) else None
-
-
-def source_names(files: Sequence[Path]) -> dict[Path, str]:
-    """What `source` calls each file: its name or, if two share one, its path."""
-    # macOS may decompose the accents of a name, and Linux allows bytes that are no text.
-    short = {file: printable(unicodedata.normalize("NFC", file.name)) for file in files}
-    return short if len(set(short.values())) == len(short) else {file: printable(str(file)) for file in files}
-
-
-def files_in(path: Path, extensions: Collection[str] = EXTENSIONS) -> list[Path]:
-    """The file itself, or a folder's own files with these extensions."""
-    if str(path) != STANDARD_INPUT and not path.exists():
-        raise HustingsError(f"There is no file or folder {str(path)!r}. Check the path.")
-    if not path.is_dir():
-        return [path]
-    files = [file for file in sorted(path.iterdir()) if file.is_file() and not _NOT_DATA.match(file.name)]
-    if unread := [file.name for file in files if extension_of(file) in _UNREAD_EXTENSIONS]:
-        log.warning(f"Left out of the folder {str(path)!r} for their format: {listing(unread, most=3)}.")
-    if found := [file for file in files if extension_of(file) in extensions]:
-        return found
-    raise HustingsError(f"The folder {str(path)!r} has no file that ends in {listing(extensions)}. Name the files.")
-
-
-def format_of(path: Path) -> str | None:
-    extension = path.suffix[1:].lower()
-    return extension if extension in FORMATS else _OTHER_EXTENSIONS.get(extension)
-
-
-def unpacked_name(path: Path) -> Path:
-    """`posts.csv` for `posts.csv.gz`. Only text is read from gzip."""
-    return path.with_suffix("") if is_gzip(path) and not path.stem.lower().endswith(_BINARY) else path
-
-
-def extension_of(path: Path) -> str:
-    return unpacked_name(path).suffix[1:].lower()
+        return Table.of([_checked(data if isinstance(data, Source) else open_values(data, inputs=inputs), options)])
+    files = [file for path in paths for file in files_in(path)]
+    names = source_names(files)
+    return Table.of([open_source(file, names[file], options, expected=expected, inputs=inputs) for file in files])
 
 
 def is_pandas(data: Data) -> bool:
@@ -183,15 +115,18 @@ def open_values(data: Data, *, inputs: Sequence[str]) -> Source:
     return open_records(name, lambda: rows, inputs=inputs)
 
 
-def _open(path: Path, name: str, options: ReadOptions, expected: Collection[str], inputs: Sequence[str]) -> Source:
-    piped = str(path) == STANDARD_INPUT or not path.is_file()
+def open_source(
+    path: File, name: str, options: ReadOptions, *, expected: Collection[str], inputs: Sequence[str]
+) -> Source:
+    """One file or pipe."""
+    expected = {*expected, *inputs, *(column for column in options.columns.values() if not column.isdecimal())}
     name = "standard input" if str(path) == STANDARD_INPUT else name
     with explained(name, options):
-        file = spool(path) if piped else path
+        file = Spool(path) if isinstance(path, Path) and (str(path) == STANDARD_INPUT or not path.is_file()) else path
         match (
             options.input_format
-            or format_of(unpacked_name(path))
-            or (_piped_format(file, options, expected) if piped else path.suffix)
+            or (isinstance(path, Path) and format_of(unpacked_name(path)))
+            or (file.suffix if isinstance(file, Path) else _piped_format(file, options, expected))
         ):
             case "csv" | "tsv" as kind:
                 source = open_delimited(file, name, options, expected, tabs=kind == "tsv")
@@ -206,36 +141,16 @@ def _open(path: Path, name: str, options: ReadOptions, expected: Collection[str]
             case "xlsx":
                 source = open_workbook(file, name, options, expected)
             case "parquet":
-                scan = pl.scan_parquet(file, glob=False)
-                source = Source(name, scan.collect_schema(), lambda: _parquet_chunks(scan))
+                source = open_parquet(file, name)
             case other:
                 raise HustingsError(
                     f"Cannot tell how to read {name!r}: expected one of {listing(FORMATS)}, but found {other!r}. "
                     "Save it as one of those or, if it is one, give --input-format."
                 )
-    return replace(source, path=None if piped else path)
+    return _checked(replace(source, path=file if isinstance(file, Path) else None), options)
 
 
-def _parquet_chunks(scan: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-    """By slices, because `collect_batches` reads far ahead of a slow consumer, and memory grows with the file."""
-    step = 4 * CHUNK_ROWS
-    for start in range(0, scan.select(pl.len()).collect().item(), step):
-        yield from scan.slice(start, step).collect(engine="in-memory").iter_slices(CHUNK_ROWS)
-
-
-def spool(path: Path) -> Path:
-    """A pipe can be read only once, and the readers look before they read."""
-    with tempfile.NamedTemporaryFile(prefix="hustings-", delete=False) as copy:
-        atexit.register(Path(copy.name).unlink, missing_ok=True)
-        if str(path) == STANDARD_INPUT:
-            shutil.copyfileobj(sys.stdin.buffer, copy)
-        else:
-            with path.open("rb") as pipe:
-                shutil.copyfileobj(pipe, copy)
-    return Path(copy.name)
-
-
-def _first_lines(path: Path, options: ReadOptions) -> list[str]:
+def _first_lines(path: File, options: ReadOptions) -> list[str]:
     with open_text(path, options.encoding) as file:
         return file.read(2**16).lstrip().split("\n")[:HEADER_SEARCH_ROWS]
 
@@ -246,7 +161,7 @@ def _has_header(lines: Sequence[str], delimiters: str, expected: Collection[str]
     return any(len(cells) > 1 and names_expected(cells, expected) for cells in rows)
 
 
-def _piped_format(path: Path, options: ReadOptions, expected: Collection[str]) -> str:
+def _piped_format(path: File, options: ReadOptions, expected: Collection[str]) -> str:
     lines = _first_lines(path, options)
     line = lines[0].strip()
     if re.match(r'\{\s*".*\}$', line):
@@ -263,13 +178,22 @@ def _checked(source: Source, options: ReadOptions) -> Source:
 
     def chunks() -> Iterator[pl.DataFrame]:
         with explained(source.name, options):
-            for chunk in source.chunks():
+            for chunk in (part for whole in source.chunks() for part in _small_parts(whole)):
                 for column in chunk:
                     if column.dtype == pl.String and (column.str.len_bytes() > MAX_CELL_CHARACTERS).any():
                         _check_length(column, source)
                 yield chunk
 
     return replace(source, chunks=chunks)
+
+
+def _small_parts(chunk: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """A text that is stored once may fill many rows, and the first thing done to a chunk makes a copy for each."""
+    if len(chunk) < 2 or size_of(chunk) <= _CHUNK_BYTES:
+        yield chunk
+    else:
+        yield from _small_parts(chunk[: len(chunk) // 2])
+        yield from _small_parts(chunk[len(chunk) // 2 :])
 
 
 def _check_length(column: pl.Series, source: Source) -> None:
@@ -289,9 +213,10 @@ def explained(name: str, options: ReadOptions) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
+        option = "--predictions-encoding" if options.predictions_encoding else "--encoding"
         raise HustingsError(
-            f"{name!r} is not {options.encoding} text. Give its encoding, such as --encoding cp1252 or "
-            "--encoding utf-16, or save it as UTF-8."
+            f"{name!r} is not {options.encoding} text. Give its encoding, such as {option} cp1252 or "
+            f"{option} utf-16, or save it as UTF-8."
         ) from None
     # A zip file raises RuntimeError for a password or an unknown packing.
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError) as error:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -21,6 +20,7 @@ from hustings.tables.source import (
     names_expected,
     open_text,
 )
+from hustings.tables.spool import File
 
 MAX_DEPTH = 100
 JSON_FIELD = "__json__"
@@ -33,7 +33,7 @@ _KEY = "key"
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
-def open_json_lines(path: Path, name: str, options: ReadOptions, *, inputs: Sequence[str]) -> Source:
+def open_json_lines(path: File, name: str, options: ReadOptions, *, inputs: Sequence[str]) -> Source:
     def values() -> Iterator[Any]:
         with open_text(path, options.encoding) as file:
             for number, line in enumerate(lines_of(file, name), start=1):
@@ -44,7 +44,7 @@ def open_json_lines(path: Path, name: str, options: ReadOptions, *, inputs: Sequ
 
 
 def open_json(
-    path: Path, name: str, options: ReadOptions, expected: Collection[str], *, inputs: Sequence[str]
+    path: File, name: str, options: ReadOptions, expected: Collection[str], *, inputs: Sequence[str]
 ) -> Source:
     with open_text(path, options.encoding) as file:
         blocks = [file.read(_BLOCK)]

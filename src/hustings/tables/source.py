@@ -13,7 +13,9 @@ import polars as pl
 
 from hustings.core.errors import HustingsError
 from hustings.core.names import slug
-from hustings.tables.archives import Gzip, is_gzip
+from hustings.tables.archives import Gzip
+from hustings.tables.paths import is_gzip
+from hustings.tables.spool import File
 
 CHUNK_ROWS = 8192
 MAX_CELL_CHARACTERS = 5_000_000
@@ -31,6 +33,8 @@ class ReadOptions:
     """For a field or a target, the name of its column, or its position counted from 1."""
     lang: str | None = None
     encoding: str = "utf-8"
+    predictions_encoding: str | None = None
+    """Where gold labels or audit sheets are given, `encoding` is theirs, and predictions are UTF-8 or this."""
     input_format: str | None = None
     """For standard input, or a file whose extension misleads."""
     sheet: str | None = None
@@ -60,9 +64,10 @@ class Source:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str, *, newline: str | None = None) -> Iterator[IO[str]]:
+def open_text(path: File, encoding: str, *, newline: str | None = None) -> Iterator[IO[str]]:
     """After any byte-order mark."""
-    with io.TextIOWrapper(Gzip(path) if is_gzip(path) else path.open("rb"), encoding, newline=newline) as file:
+    content = Gzip(path) if isinstance(path, Path) and is_gzip(path) else path.open("rb")
+    with io.TextIOWrapper(content, encoding, newline=newline) as file:
         start = file.read(200)
         # UTF-16 is also valid in many other encodings, in which it has a NUL beside each ASCII character.
         if start.count("\0") > len(start) / 4 or "\n\0" in start:
@@ -89,6 +94,12 @@ def in_chunks(rows: Iterable[Row], *, width: int) -> Iterator[list[Row]]:
     remaining = iter(rows)
     while chunk := list(islice(remaining, min(CHUNK_ROWS, _CHUNK_CELLS // max(width, 1)))):
         yield chunk
+
+
+def size_of(chunk: pl.DataFrame) -> int:
+    """In bytes, with a repeated text counted in each of its cells."""
+    categories = (column for column in chunk if isinstance(column.dtype, pl.Categorical | pl.Enum))
+    return int(chunk.estimated_size() + sum(column.cat.len_bytes().cast(pl.Int64).sum() for column in categories))
 
 
 def names_expected(row: Sequence[Any], expected: Collection[str]) -> int:

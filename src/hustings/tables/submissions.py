@@ -19,7 +19,8 @@ from hustings.core.files import atomic
 from hustings.core.progress import log
 from hustings.core.task import LANG, UNKNOWN, Target, Task, prediction_column
 from hustings.tables.archives import check_archive
-from hustings.tables.reading import explained, files_in, format_of
+from hustings.tables.paths import files_in, format_of
+from hustings.tables.reading import explained
 from hustings.tables.records import as_text
 from hustings.tables.source import ReadOptions, Source
 

@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from hustings.core.errors import HustingsError, listing
-from hustings.tables.archives import check_archive
+from hustings.tables.archives import MAX_REPEATED_BYTES, check_archive
 from hustings.tables.records import as_text
 from hustings.tables.source import (
     HEADER_SEARCH_ROWS,
@@ -23,23 +23,29 @@ from hustings.tables.source import (
     header_position,
     names_expected,
 )
+from hustings.tables.spool import File
 
 MAX_SHEET_CELLS = 40_000_000
 _MAX_ROWS = 1_048_575
 _MAX_CELL = 32_767
 _EXACT_BELOW = 10**15
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c (?:[^<>]* )?r=["']([A-Z]{1,7})(\d{1,10})["'][^<>/]*+>(?!</)""")
+_SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*+>\s*+<(?:\w+:)?v>(\d{1,10})""")
+_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si\b")
+_ITEM = re.compile(rb"<(?:\w+:)?(?:c|si)\b")
 
 
-def open_workbook(path: Path, name: str, options: ReadOptions, expected: Collection[str]) -> Source:
+def open_workbook(path: File, name: str, options: ReadOptions, expected: Collection[str]) -> Source:
     import fastexcel
 
     # It warns of every empty column.
     logging.getLogger("fastexcel").setLevel(logging.ERROR)
     check_archive(path, name)
-    _check_extent(path, name)
+    with path.open("rb") as file:
+        content = file.read()
+    _check_size(zipfile.ZipFile(io.BytesIO(content)), name)
     try:
-        book = fastexcel.read_excel(path)
+        book = fastexcel.read_excel(content)
         sheet = _choose_sheet(book, name, options, expected)
         cells = _load(book, sheet, dtypes="string")
         start = header_position(cells.head(HEADER_SEARCH_ROWS).rows(), expected if options.header else ())
@@ -60,24 +66,50 @@ def open_workbook(path: Path, name: str, options: ReadOptions, expected: Collect
     return Source.of(name, pl.DataFrame(columns).filter(filled))
 
 
-def _check_extent(path: Path, name: str) -> None:
-    """The reader holds every cell up to the last filled row and column, so a stray value can exhaust the memory."""
-    with zipfile.ZipFile(path) as archive:
-        for sheet in (member for member in archive.infolist() if "worksheets/" in member.filename):
-            last_row, letters, tail = 0, {b""}, b""
-            with archive.open(sheet) as file:
-                while block := file.read(2**22):
-                    if cells := _FILLED_CELL.findall(tail + block):
-                        columns, rows = zip(*cells, strict=True)
-                        letters, last_row = letters.union(columns), max(last_row, *map(int, set(rows)))
-                    tail = block[-500:]
-            last_column = max(letters, key=lambda column: (len(column), column)).decode()
-            width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(last_column)))
-            if width * last_row > MAX_SHEET_CELLS:
+def _check_size(archive: zipfile.ZipFile, name: str) -> None:
+    """The reader holds every cell up to the last filled row and column, and a copy of a shared text for each use."""
+    shared = [member for member in archive.namelist() if member.lower().endswith("sharedstrings.xml")]
+    lengths = _text_lengths(block for member in shared for block in _blocks(archive, member))
+    for sheet in (member for member in archive.namelist() if "worksheets/" in member):
+        last_row, letters, repeated = 0, {b""}, -sum(lengths)
+        for block in _blocks(archive, sheet):
+            if cells := _FILLED_CELL.findall(block):
+                columns, rows = zip(*cells, strict=True)
+                letters, last_row = letters.union(columns), max(last_row, *map(int, set(rows)))
+            repeated += sum(lengths[used] for used in map(int, _SHARED_CELL.findall(block)) if used < len(lengths))
+            if repeated > MAX_REPEATED_BYTES:
                 raise HustingsError(
-                    f"A sheet of {name!r} reaches column {last_column} and row {last_row:,}, which is over "
-                    f"{MAX_SHEET_CELLS:,} cells. Delete any stray value there, or save the sheet as CSV."
+                    f"The repeated texts in a sheet of {name!r} come to over {MAX_REPEATED_BYTES:,} bytes. Save the "
+                    "sheet as CSV."
                 )
+        last_column = max(letters, key=lambda column: (len(column), column)).decode()
+        width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(last_column)))
+        if width * last_row > MAX_SHEET_CELLS:
+            raise HustingsError(
+                f"A sheet of {name!r} reaches column {last_column} and row {last_row:,}, which is over "
+                f"{MAX_SHEET_CELLS:,} cells. Delete any stray value there, or save the sheet as CSV."
+            )
+
+
+def _blocks(archive: zipfile.ZipFile, member: str) -> Iterator[bytes]:
+    """Each ends before a cell or a shared text starts, so that no such start is cut."""
+    with archive.open(member) as file:
+        rest = b""
+        while block := file.read(2**22):
+            block = rest + block
+            end = found.start() if (found := _ITEM.search(block, len(block) - 500)) else len(block)
+            yield block[:end]
+            rest = block[end:]
+        yield rest
+
+
+def _text_lengths(blocks: Iterable[bytes]) -> list[int]:
+    lengths = [0]
+    for block in blocks:
+        continued, *texts = _SHARED_TEXT.split(block)
+        lengths[-1] += len(continued)
+        lengths += map(len, texts)
+    return lengths[1:]
 
 
 def _load(book: Any, sheet: str, *, skip: int = 0, **options: Any) -> pl.DataFrame:

@@ -5,11 +5,10 @@ import json
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
@@ -17,7 +16,8 @@ from hustings.core.errors import HustingsError, listing
 from hustings.core.files import atomic
 from hustings.core.progress import log
 from hustings.core.terminal import printable
-from hustings.tables.reading import RUN_RECORD_SUFFIX, format_of
+from hustings.tables.parquet import write_parquet, write_parquet_parts
+from hustings.tables.paths import RUN_RECORD_SUFFIX, format_of
 from hustings.tables.records import JSON, JSON_FIELD, as_text
 from hustings.tables.workbook import write_workbook
 
@@ -41,9 +41,6 @@ _FORMULA = r"(?s)^[\s\p{Cc}]*(?:{forms})".replace(
         ]
     ),
 )
-
-# Several row groups are in memory at once.
-_ROWS_A_GROUP = 16_384
 
 
 def output_format(path: Path | None, format: str | None = None) -> str:
@@ -91,7 +88,7 @@ def write_table(chunks: Iterable[pl.DataFrame], path: Path | None, *, format: st
         if format == "xlsx":
             write_workbook(chunks, partial)
         elif format == "parquet":
-            _write_parquet(chunks, partial)
+            write_parquet(map(plain, chunks), partial)
         else:
             with partial.open("wb") as file:
                 file.writelines(_texts(chunks, format))
@@ -117,7 +114,7 @@ def write_parts(chunks: Iterable[pl.DataFrame], folder: Path) -> None:
     """A Parquet file for each chunk, named in order. The folder appears only when it has them all."""
     with atomic(folder) as partial:
         partial.mkdir()
-        _write_parts(chunks, partial, "zstd")
+        write_parquet_parts(map(plain, chunks), partial, "zstd")
 
 
 def plain(chunk: pl.DataFrame) -> pl.DataFrame:
@@ -174,17 +171,3 @@ def _records(chunk: pl.DataFrame) -> list[str]:
             values = column.alias("v").to_frame().to_struct().struct.json_encode().str.slice(5).str.head(-1)
         members.append(pl.lit(json.dumps(column.name, ensure_ascii=False) + ": " + values))
     return pl.select("{" + pl.concat_str(members, separator=", ") + "}").to_series().to_list()
-
-
-def _write_parts(chunks: Iterable[pl.DataFrame], folder: Path, compression: Literal["lz4", "zstd"]) -> list[Path]:
-    parts = []
-    for index, chunk in enumerate(chunks):
-        parts.append(folder / f"part-{index:06}.parquet")
-        plain(chunk).write_parquet(parts[-1], compression=compression)
-    return parts
-
-
-def _write_parquet(chunks: Iterable[pl.DataFrame], path: Path) -> None:
-    with tempfile.TemporaryDirectory(prefix=".parts-", dir=path.parent) as folder:
-        parts = pl.scan_parquet(_write_parts(chunks, Path(folder), "lz4"), glob=False)
-        parts.sink_parquet(path, row_group_size=_ROWS_A_GROUP)

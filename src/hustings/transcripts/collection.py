@@ -9,8 +9,10 @@ import polars as pl
 
 from hustings.core.errors import listing
 from hustings.core.progress import log
-from hustings.tables.reading import STANDARD_INPUT, Data, files_in, open_values, paths_in, source_names, spool
+from hustings.tables.paths import STANDARD_INPUT, files_in, paths_in, source_names
+from hustings.tables.reading import Data, open_values
 from hustings.tables.source import ReadOptions
+from hustings.tables.spool import Spool
 from hustings.transcripts.names import ANSWERING_NAMES, TITLES, name_words
 from hustings.transcripts.reading import EXTENSIONS, format_of, read_turns, spoken, text_turns
 from hustings.transcripts.speakers import Speakers
@@ -44,12 +46,12 @@ def open_transcripts(data: Data, options: ReadOptions, speakers: Speakers) -> li
 
 def open_file(path: Path, name: str, options: ReadOptions, speakers: Speakers, *, alone: bool) -> Transcript:
     """Among several files, one that is no transcript is kept as an empty one that says why."""
+    kind = format_of(path, options)
     if str(path) == STANDARD_INPUT or not path.is_file():
         name = "standard input" if str(path) == STANDARD_INPUT else name
-        turns = read_turns(spool(path), name, replace(options, input_format=format_of(path, options)))
-        return _transcript(name, None, turns, speakers)
+        return _transcript(name, None, read_turns(Spool(path), name, kind, options), speakers)
     try:
-        return _transcript(name, path, read_turns(path, name, options), speakers)
+        return _transcript(name, path, read_turns(path, name, kind, options), speakers)
     except NoExchanges as error:
         if alone:
             raise

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from hustings.core.errors import HustingsError
 from hustings.transcripts.labels import BOLD, with_stars_hidden
@@ -71,7 +70,7 @@ def markdown_text(markdown: str) -> str:
     return html_text(MarkdownIt("commonmark", {"breaks": True}).enable("table").render(_FRONT_MATTER.sub("", markdown)))
 
 
-def docx_text(path: Path, name: str) -> str:
+def docx_text(file: IO[bytes], name: str) -> str:
     """The body, with its tables and with tracked changes accepted. Headers, footers and comments are left out."""
     import docx
     from docx.exceptions import PythonDocxError
@@ -79,7 +78,7 @@ def docx_text(path: Path, name: str) -> str:
     from lxml import etree
 
     try:
-        body = docx.Document(str(path)).element.body
+        body = docx.Document(file).element.body
         # A text box is stored twice, the second time for older versions of Word.
         etree.strip_elements(body, "{*}Fallback", f"{_WORD}del", f"{_WORD}moveFrom")
         return _marked([piece for paragraph in body.iter(f"{_WORD}p") for piece in _runs(paragraph)])

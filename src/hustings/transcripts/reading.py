@@ -6,13 +6,16 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
 from hustings.core.errors import HustingsError, listing
-from hustings.tables import reading as tables
+from hustings.tables import paths as tables
 from hustings.tables.archives import check_archive
+from hustings.tables.reading import explained
 from hustings.tables.source import ReadOptions, open_text
+from hustings.tables.spool import File
 from hustings.transcripts.asides import without_directions
 from hustings.transcripts.captions import caption_turns
 from hustings.transcripts.labels import STAR, with_stars_hidden
@@ -40,9 +43,8 @@ def format_of(path: Path, options: ReadOptions) -> str:
     return options.input_format or table or _OTHER_EXTENSIONS.get(extension, extension or "txt")
 
 
-def read_turns(path: Path, name: str, options: ReadOptions) -> list[Turn]:
-    kind = format_of(path, options)
-    with tables.explained(name, options):
+def read_turns(path: File, name: str, kind: str, options: ReadOptions) -> list[Turn]:
+    with explained(name, options):
         _check(path.stat().st_size, MAX_FILE_BYTES, "bytes", name)
         if kind == "xml":
             return spoken(xml_turns(path, name), name)
@@ -50,7 +52,7 @@ def read_turns(path: Path, name: str, options: ReadOptions) -> list[Turn]:
             text = _text(path, name, kind, options)
             if kind != "txt" or not has_tabbed_header(text):
                 return text_turns(text, name, kind)
-        source = replace(open_speaker_table(path, replace(options, input_format=kind)), name=name)
+        source = open_speaker_table(path, name, replace(options, input_format=kind))
         return spoken(table_turns(source, options.columns), name)
 
 
@@ -77,12 +79,14 @@ def spoken(turns: Iterable[Turn], name: str) -> list[Turn]:
     return kept
 
 
-def _text(path: Path, name: str, kind: str, options: ReadOptions) -> str:
+def _text(path: File, name: str, kind: str, options: ReadOptions) -> str:
     if kind == "pdf":
-        return _pdf_text(path, name)
+        with path.open("rb") as packed:
+            return _pdf_text(packed, name)
     if kind == "docx":
         check_archive(path, name, limit=MAX_FILE_BYTES)
-        return docx_text(path, name)
+        with path.open("rb") as packed:
+            return docx_text(packed, name)
     if kind not in DOCUMENTS:
         known = listing(dict.fromkeys((*DOCUMENTS, *tables.FORMATS)), most=20)
         raise HustingsError(
@@ -93,14 +97,14 @@ def _text(path: Path, name: str, kind: str, options: ReadOptions) -> str:
         return file.read(MAX_CHARACTERS + 1)
 
 
-def _pdf_text(path: Path, name: str) -> str:
+def _pdf_text(file: IO[bytes], name: str) -> str:
     import pypdf
 
     # Its remarks on a file's inner structure are nothing that a user can act on.
     logging.getLogger("pypdf").setLevel(logging.ERROR)
 
     def pages() -> Iterator[str]:
-        reader, size = pypdf.PdfReader(path), 0
+        reader, size = pypdf.PdfReader(file), 0
         _check(len(reader.pages), MAX_PAGES, "pages", name)
         for page in reader.pages:
             text = page.extract_text()

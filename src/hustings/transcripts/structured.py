@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from hustings.core.errors import HustingsError, listing
 from hustings.tables.fields import find_column, named_column
-from hustings.tables.reading import Data, read_table
+from hustings.tables.reading import open_source
 from hustings.tables.records import as_text
 from hustings.tables.source import HEADER_SEARCH_ROWS, ReadOptions, Source, names_expected
+from hustings.tables.spool import File
 from hustings.transcripts.turns import NoExchanges, Role, Turn
 
 COLUMNS = {
@@ -39,14 +39,14 @@ COLUMNS = {
 _SPEECHES = ("speech", "ques", "reply")
 
 
-def open_speaker_table(data: Data, options: ReadOptions) -> Source:
+def open_speaker_table(path: File, name: str, options: ReadOptions) -> Source:
     if unknown := options.columns.keys() - COLUMNS.keys():
         raise HustingsError(f"--column names {listing(sorted(unknown))}, but a transcript has {listing(COLUMNS)}.")
     if len(options.columns) == len(COLUMNS) and all(map(str.isdecimal, options.columns.values())):
         # Positions need no header, and taking one for granted would lose the first turn.
         options = replace(options, header=False)
-    expected = [name for names in COLUMNS.values() for name in names]
-    return read_table(data, options, expected=expected, inputs=list(COLUMNS)).sources[0]
+    expected = [column for names in COLUMNS.values() for column in names]
+    return open_source(path, name, options, expected=expected, inputs=list(COLUMNS))
 
 
 def has_tabbed_header(text: str) -> bool:
@@ -84,13 +84,14 @@ def table_turns(source: Source, given: Mapping[str, str]) -> Iterator[Turn]:
                 yield Turn(speaker, text)
 
 
-def xml_turns(path: Path, name: str) -> list[Turn]:
+def xml_turns(path: File, name: str) -> list[Turn]:
     from lxml import etree
 
     # These files declare entities for accents. libxml2 limits both their growth and the depth of the elements.
     parser = etree.XMLParser(resolve_entities="internal", no_network=True, remove_comments=True, remove_pis=True)
     try:
-        root = etree.fromstring(path.read_bytes(), parser)
+        with path.open("rb") as file:
+            root = etree.fromstring(file.read(), parser)
     except etree.LxmlError as error:
         raise HustingsError(f"{name!r} is not readable XML: {str(error)[:120]}. Download it again.") from None
     turns = [

@@ -97,7 +97,8 @@ def shift(study: Study) -> pl.DataFrame:
         raise HustingsError(
             "Give the earlier predictions too, as in: hustings analyze shift test.csv --against dev.csv."
         )
-    earlier = replace(study, data=study.against, gold_data=None)
+    options = replace(study.options, encoding="utf-8") if study.gold_data is not None else study.options
+    earlier = replace(study, data=study.against, options=options, gold_data=None)
     if earlier.target != study.target:
         raise HustingsError(f"The files predict {study.target!r} and {earlier.target!r}. Give two of one task.")
     before = _scores(earlier).rename({"rows": "rows_before", "macro_f1": "before"})

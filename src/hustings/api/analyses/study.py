@@ -54,7 +54,7 @@ class Study:
     @cached_property
     def predictions(self) -> Predictions:
         task = self.task or (self.recipe and StoredModel.open(self.recipe, overrides=self.overrides).recipe.task)
-        return open_predictions(self.data, self.options, task=task or None, gold=self.gold_data)
+        return open_predictions(self.data, self.options, task=task or None, gold=self.gold_data, coded=self.train)
 
     @property
     def target(self) -> str:
