@@ -121,8 +121,7 @@ def _report(patterns: Patterns, name: str, counts: Floats, metrics: Mapping[str,
     # Among several annotators, a hit lies on the diagonal and a miss in the row of the first who gave a label.
     first = gold[np.arange(len(gold)), (gold != UNKNOWN).argmax(axis=1)]
     hit = (gold == predicted[:, None]).any(axis=1) & (predicted != UNKNOWN)
-    each_row = (np.repeat(codes, patterns.counts) for codes in (np.where(hit, predicted, first), predicted))
-    matrix = confusion(next(each_row), next(each_row), len(labels))
+    matrix = confusion(np.where(hit, predicted, first), predicted, patterns.counts, len(labels))
     return {
         "rows": int(matrix.sum()),
         "abstentions": int(matrix[:, -1].sum()),

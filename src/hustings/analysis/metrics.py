@@ -7,11 +7,11 @@ from hustings.core.scores import Codes, Floats, Scores
 from hustings.core.task import UNKNOWN, Task
 
 
-def confusion(gold: Codes, predicted: Codes, labels: int) -> Codes:
-    """Gold labels by row, predictions by column. A last column counts abstentions. Unknown gold is left out."""
-    known = gold != UNKNOWN
-    cells = gold[known] * (labels + 1) + predicted[known] % (labels + 1)
-    return np.bincount(cells, minlength=labels * (labels + 1)).reshape(labels, labels + 1)
+def confusion(gold: Codes, predicted: Codes, counts: Codes, labels: int) -> Codes:
+    """Gold labels by row, predictions by column, and abstentions last. `counts` is how often each pair occurs."""
+    matrix = np.zeros((labels, labels + 1), dtype=np.int64)
+    np.add.at(matrix, (gold, predicted % (labels + 1)), counts)
+    return matrix
 
 
 def coarse_macro_f1(task: Task, rows: pl.DataFrame, scores: Scores) -> float:
