@@ -68,3 +68,8 @@ def test_a_fine_threshold_follows_the_root_of_the_label_s_share_in_the_language(
     assert readout.decided(probabilities, rows, settings).decisions["threat"].tolist() == [0, 1, 0, 1]
     probabilities["hostile"] = np.tile([0.6, 0.4], (4, 1))
     assert readout.decided(probabilities, rows, settings).decisions["threat"].tolist() == [0, 0, 0, 0]
+
+
+def test_a_sub_label_s_share_counts_the_rows_left_blank_under_a_parent_of_0():
+    blank = ROWS.with_columns(threat=pl.when(hostile=1).then("threat"))
+    assert Readout.fit(HEAT, blank).shares["threat"][1] == pytest.approx(450 / 2000, abs=0.001)

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from hustings.analysis.blanks import with_implied_zeros
 from hustings.analysis.logistic import softmax
 from hustings.core.classifier import ClassifierSettings
 from hustings.core.scores import Codes, Floats, Scores, decide
@@ -90,7 +91,11 @@ def logits_from(task: Task, probabilities: Mapping[str, Floats]) -> dict[str, Fl
 
 
 def label_shares(task: Task, rows: pl.DataFrame) -> dict[str, list[float]]:
-    return {name: _shares(_count(task, name, codes)).tolist() for name, codes in task.gold(rows).items()}
+    gold = task.gold(rows)
+    for name, target in task.targets.items():
+        if target.parent and target.binary:
+            gold[name] = with_implied_zeros(gold[name], gold[target.parent], [np.arange(len(rows))])
+    return {name: _shares(_count(task, name, codes)).tolist() for name, codes in gold.items()}
 
 
 def decided(
