@@ -76,3 +76,9 @@ def test_a_collapsed_model_is_named_when_fitted_in_its_card_and_when_loaded(tmp_
     caplog.clear()
     hustings.load(tmp_path / "m")
     assert "collapsed" in caplog.text
+
+
+def test_a_sub_label_of_only_ticks_is_refused_and_not_learnt_as_always_true():
+    rows = toy.heat_rows().with_columns(pl.col("insult").replace(0, None))
+    with pytest.raises(hustings.HustingsError, match="only 1s and blanks for 'insult'"):
+        hustings.fit("lexical", rows, task=toy.HEAT)

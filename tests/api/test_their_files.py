@@ -63,6 +63,8 @@ def from_r(rows):
 
 def from_spss(rows):
     def spell(name, cell):
+        if name == "id":
+            return f"{cell}.0"
         if name == "date" and cell:
             return "{1}/{2}/{0} 0:00:00".format(*cell.split("-"))
         return {"0": ".00", "1": "1.00", "": "."}.get(cell, cell) if name in LABELS else re.sub(r"^0\.", ".", cell)
@@ -122,7 +124,7 @@ COMMANDS = {
     "evaluate": lambda own, at: hustings.evaluate(own("out"), own("rows"), task=TASK, by="date:month"),
     "analyze": lambda own, at: hustings.analyze("collapse", own("out"), task=TASK).rows(),
     "exchanges": lambda own, at: hustings.exchanges(own("turns")).rows(),
-    "sample": lambda own, at: hustings.sample(own("out"), 9, task=TASK, review=True).drop("text").rows(),
+    "sample": lambda own, at: hustings.sample(own("out"), 9, task=TASK, review=True).drop("id", "text").rows(),
     "estimate": lambda own, at: list(hustings.estimate(own("out"), own("sheet"), task=TASK, by="date:month")),
     "report": lambda own, at: page(own("out"), own("sheet")),
 }
@@ -147,6 +149,25 @@ def test_an_encoding_is_that_of_the_gold_or_the_audit_and_not_of_our_predictions
             command(tmp_path / "out.csv", tmp_path / name, **theirs)
         assert command(tmp_path / "out.csv", clean / name, predictions_encoding="cp1252", task=TASK) == expected
     assert hustings.evaluate(tmp_path / "out.csv", **theirs) == hustings.evaluate(clean / "out.csv")
+
+
+def test_a_mistyped_column_is_never_replaced_by_the_usual_one(clean):
+    for gold in (None, clean / "rows.csv"):
+        with pytest.raises(hustings.HustingsError, match="has no column 'tone_final'"):
+            hustings.evaluate(clean / "out.csv", gold, columns={"tone": "tone_final"})
+
+
+def test_texts_under_a_name_that_the_output_takes_still_reach_the_audit_sheet(clean, tmp_path):
+    hustings.predict(clean / "model", [{"note": "fools"}], columns={"text": "note"}, output=tmp_path / "out.csv")
+    assert hustings.sample(tmp_path / "out.csv", 1)["text"].to_list() == ["fools"]
+
+
+def test_an_earlier_output_in_the_folder_is_not_labelled_as_more_rows(clean, tmp_path):
+    (tmp_path / "posts.csv").write_text("text\nfools\n")
+    hustings.predict(clean / "model", tmp_path, output=tmp_path / "out.csv")
+    with pytest.raises(hustings.HustingsError, match="output of an earlier run"):
+        hustings.predict(clean / "model", tmp_path)
+    assert len(hustings.predict(clean / "model", [tmp_path / "posts.csv", tmp_path / "out.csv"])) == 2
 
 
 def test_augment_gives_the_clean_file_s_plan(clean, tmp_path):

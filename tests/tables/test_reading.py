@@ -228,3 +228,38 @@ def test_a_pattern_that_no_shell_expanded_names_its_files(tmp_path, monkeypatch)
         saved(tmp_path, name, f"text\n{name}\n")
     assert read_table(["*.csv"]).frame()["text"].to_list() == ["[a].csv", "a.csv", "b.csv"]
     assert [read_table(name).frame().item() for name in ("[a]*", "~$a.csv")] == ["[a].csv", "~$a.csv"]
+
+
+def test_a_column_that_files_spell_differently_is_one_column(tmp_path, caplog):
+    saved(tmp_path, "a.csv", "id,Text\n1,a\n")
+    saved(tmp_path, "b.csv", "text,ID\nb,2\n")
+    (tmp_path / "2023").mkdir()
+    assert read(tmp_path) == [{"id": "1", "Text": "a"}, {"id": "2", "Text": "b"}]
+    assert "Left out the folders inside" in caplog.text and "'2023'" in caplog.text
+
+
+def test_files_joined_end_to_end_have_one_header(tmp_path):
+    path = saved(tmp_path, "all.csv", "\ufeffid,text\n1,a\n\ufeffid,text\n2,text\nid,text\n3,c\n")
+    assert [row["text"] for row in read(path)] == ["a", "text", "c"]
+
+
+def test_a_line_with_too_few_cells_is_named_once(tmp_path, caplog):
+    assert len(read(saved(tmp_path, "a.csv", "id,text,party\n1,one\ntwo,Green\n"))) == 2
+    assert caplog.text.count("fewer cells") == 1 and "Line 2 " in caplog.text
+
+
+def test_a_file_that_is_marked_as_utf_8_is_read_so_beside_others(tmp_path):
+    saved(tmp_path, "a.csv", "text\nGrüße\n".encode("utf-8-sig"))
+    saved(tmp_path, "b.csv", "text\nGrüße\n".encode("cp1252"))
+    assert read(tmp_path, encoding="cp1252") == [{"text": "Grüße"}] * 2
+
+
+def test_a_workbook_with_an_error_cell_and_an_unread_sheet_is_read_with_notices(tmp_path, caplog):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["id", 1, 2])
+        sheet.write_column("B1", ["text", "a"])
+        sheet.write_formula("B3", "=-never", None, "#NAME?")
+        book.add_worksheet("More").write_column("A1", ["text", "c"])
+    assert read_table(tmp_path / "a.xlsx", expected=["id"]).frame().rows() == [("1", "a"), ("2", None)]
+    assert "show an error" in caplog.text and "and not 'More'" in caplog.text

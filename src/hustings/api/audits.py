@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from hustings.analysis.blanks import only_ticks
 from hustings.analysis.prevalence import Audit
 from hustings.analysis.sampling import design_weights
 from hustings.api.population import Population
@@ -179,7 +180,7 @@ def _completed(task: Task, given: dict[str, Codes]) -> dict[str, Codes]:
     usable = {name for name, found in codes.items() if (found >= 0).any()}
     for name, target in task.targets.items():
         parent = codes[target.parent or name]
-        if target.binary and name in usable and _only_ticks(given[name], parent if target.parent else None):
+        if target.binary and name in usable and only_ticks(given[name], parent if target.parent else None):
             log.warning(f"No figure for {name!r}: it has only 1s and blanks, and a blank is not coded. Write 0 for no.")
             usable.remove(name)
         elif target.parent:
@@ -188,10 +189,3 @@ def _completed(task: Task, given: dict[str, Codes]) -> dict[str, Codes]:
             for coarse, fine in only.items():
                 codes[name][(codes[name] == UNKNOWN) & (parent == coarse)] = fine
     return {name: found for name, found in codes.items() if name in usable}
-
-
-def _only_ticks(codes: Codes, parent: Codes | None) -> bool:
-    """Whether a coder may have marked the rows that have the label, and meant the blanks as no."""
-    due = codes if parent is None else codes[parent != 0]
-    skipped = (codes == UNKNOWN) if parent is None else (codes == UNKNOWN) & (parent == 1)
-    return bool(skipped.any() and not (due == 0).any())

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hustings.analysis.blanks import only_ticks
 from hustings.api.command import command
 from hustings.api.judges import LlmOptions, connect
 from hustings.api.model import Model
@@ -107,7 +108,8 @@ def usable_rows(task: Task, rows: pl.DataFrame, role: str) -> pl.DataFrame:
 def without_unlabelled_targets(stored: StoredModel, rows: pl.DataFrame) -> StoredModel:
     """A target that no row has a label for cannot be learnt, so the model does not predict it."""
     task = stored.classifier.task
-    found = {name: np.unique(codes[codes != UNKNOWN]) for name, codes in task.gold(rows).items()}
+    gold = task.gold(rows)
+    found = {name: np.unique(codes[codes != UNKNOWN]) for name, codes in gold.items()}
     task = task.only([name for name, codes in found.items() if len(codes)])
     for name, target in task.targets.items():
         present = [target.labels[code] for code in found[name]]
@@ -115,6 +117,11 @@ def without_unlabelled_targets(stored: StoredModel, rows: pl.DataFrame) -> Store
             raise HustingsError(
                 f"Expected two or more different labels of {name!r} in the training rows, but found "
                 f"{listing(present)}. Add rows with the others."
+            )
+        if target.parent and target.binary and only_ticks(gold[name], gold[target.parent]):
+            raise HustingsError(
+                f"The training rows have only 1s and blanks for {name!r}, and a blank is not coded. Write 0 for no, or "
+                "remove the column."
             )
         if absent := [label for label in target.labels if label not in present]:
             log.warning(f"No training row has {name} = {listing(absent)}, so the model cannot learn that.")

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from hustings.analysis.evaluation import gold_columns, predicted_column
-from hustings.api.predictions import Predictions, codes_in, open_labels
+from hustings.api.predictions import Predictions, check_columns, codes_in, open_labels
 from hustings.core.errors import HustingsError, listing
 from hustings.core.task import LANG, UNKNOWN, Task
-from hustings.tables.fields import ID, field_columns, find_column, names_of
+from hustings.tables.fields import ID, field_columns, find_column, names_of, plain_ids
 from hustings.tables.groups import group_of, has_group
 from hustings.tables.reading import Data
 from hustings.tables.records import as_text
@@ -28,7 +28,9 @@ def paired(predictions: Predictions, gold: Data, by: Sequence[str]) -> pl.DataFr
     theirs = []
     if gold is not None:
         names = [name for field in (*task.targets, *task.inputs) for name in names_of(task, field)]
-        for source in open_labels(gold, options, [task], expected=names).sources:
+        table = open_labels(gold, options, [task], expected=names)
+        check_columns(options, predictions.table, table)
+        for source in table.sources:
             fields = field_columns(task, source, options.columns, optional=True)
             theirs += [
                 _describe(task, rows, source, fields, by) | _gold(task, rows, source, fields)
@@ -76,8 +78,7 @@ def _describe(
     specs |= {LANG: LANG} if task.multilingual and has_group(LANG, source, fields) else {}
     columns = {column: group_of(spec, rows, source, fields) for column, spec in specs.items()}
     if ID in fields:
-        ids = as_text(rows[fields[ID]]).str.normalize("NFC")
-        columns[ID] = ids.str.strip_chars().str.replace(r"^'([-+=@])", "${1}")
+        columns[ID] = plain_ids(rows[fields[ID]])
     if task.inputs[0] in fields:
         # Letters alone, which neither the formula guard nor a spreadsheet changes.
         text = as_text(rows[fields[task.inputs[0]]]).fill_null("").str.normalize("NFC")

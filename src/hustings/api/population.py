@@ -16,7 +16,7 @@ from hustings.core.names import slug
 from hustings.core.progress import log
 from hustings.core.scores import Codes
 from hustings.core.task import GROUP, UNKNOWN, Task
-from hustings.tables.fields import ID, find_column
+from hustings.tables.fields import ID, find_column, plain_ids
 from hustings.tables.records import as_text
 
 TRANSCRIPT, EXCHANGE = "transcript", "exchange"
@@ -114,14 +114,14 @@ def _numbers(task: Task, part: Part, targets: Sequence[str]) -> pl.DataFrame:
     return texts.select(
         *(pl.Series(f"label {name}", codes, dtype=pl.Int16) for name, codes in labels.items()),
         _kept=Classifier.empty_note(task).is_null() | labelled,
-        _key=_digests(texts.select(ID, *task.inputs)),
+        _key=_digests(texts.select(plain_ids(texts[ID]), *task.inputs)),
         **(_exchange_marks(task, part, texts) if units_of(task) else {}),
     )
 
 
 def _digests(texts: pl.DataFrame) -> pl.Series:
-    # Line ends, the form of accents and the apostrophe that guards a formula depend on how the file was saved.
-    tidy = pl.all().fill_null("").str.normalize("NFC").str.replace_all(r"[\r\n]+", " ").str.strip_chars("' \t")
+    # White space, the form of accents and the apostrophe that guards a formula depend on how the file was saved.
+    tidy = pl.all().fill_null("").str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars("' \t")
     joined = texts.select(pl.concat_str(tidy, separator="\x1f")).to_series().cast(pl.Binary)
     digests = b"".join([hashlib.blake2b(text, digest_size=8).digest() for text in joined.to_list()])
     return pl.Series(np.frombuffer(digests, dtype="<u8"))

@@ -15,7 +15,7 @@ import polars as pl
 from hustings.api.command import command
 from hustings.api.destination import Destination
 from hustings.api.model import Model
-from hustings.api.record import drop_record, run_record, save_record
+from hustings.api.record import drop_record, record_path, run_record, save_record
 from hustings.api.resuming import Checkpoints, resumable
 from hustings.core.classifier import Classifier
 from hustings.core.errors import HustingsError, listing
@@ -28,6 +28,7 @@ from hustings.recipes.recipe import Overrides, RecipeSource, TaskSource
 from hustings.tables.fields import DETECTED, Chunk, expected_languages, open_for, task_chunks
 from hustings.tables.frames import as_frame
 from hustings.tables.languages import UNDETERMINED, detect
+from hustings.tables.paths import paths_in
 from hustings.tables.reading import Data, Table
 from hustings.tables.source import ReadOptions
 from hustings.tables.writing import check_output
@@ -91,6 +92,7 @@ def predict(
     if output is not None:
         destination.check(stored.classifier.task, table)
         check_output(path, stored.files)
+    _check_folders(data, table)
     if client:
         examples = judges.give_examples(stored, train, options)
         check_output(path, filter(Path.exists, [*examples, client.replies]))
@@ -145,6 +147,15 @@ def _open(stored: StoredModel, data: Data, item: list[str], options: ReadOptions
     from hustings.api.inputs import open_input
 
     return open_input(task, data, options)
+
+
+def _check_folders(data: Data, table: Table) -> None:
+    outputs = [path for path in table.paths if record_path(path).is_file()]
+    if outputs and len(outputs) < len(table.paths) and outputs[0] not in (paths_in(data) or ()):
+        raise HustingsError(
+            f"{str(outputs[0])!r} is the output of an earlier run, so its rows could count twice. Move it out of "
+            "that folder, or name the files to read."
+        )
 
 
 def _labelled(

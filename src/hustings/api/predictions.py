@@ -15,7 +15,7 @@ from hustings.core.names import slug
 from hustings.core.scores import Codes, Floats
 from hustings.core.task import LANG, UNKNOWN, Target, Task, prediction_column, score_column
 from hustings.recipes.recipe import TaskSource, built_in_tasks, read_task
-from hustings.tables.fields import ID, field_columns, find_column, names_of
+from hustings.tables.fields import ID, field_columns, find_column, named_column, names_of
 from hustings.tables.groups import group_of
 from hustings.tables.paths import files_in, paths_in
 from hustings.tables.reading import Data, Table, read_table
@@ -89,18 +89,16 @@ def open_predictions(
     files = [file for path in paths_in(data) or () for file in files_in(path)]
     records = [record for file in files if (record := _read_record(record_path(file)))]
     known = read_task(task) if task else read_task(records[0]["recipe"]) if records else None
-    if known and records:
-        # Where `predict` was told to find a field, it still is.
-        used = records[0].get("reading", {}).get("columns", {})
-        kept = {field: name for field, name in used.items() if field in (*known.fields, ID) and not name.isdecimal()}
-        options = replace(options, columns={**kept, **options.columns})
     tasks = [known] if known else built_in
     expected = [prediction_column(name) for one in tasks for name in one.targets]
     expected += ["note", *(name for one in tasks for name in one.targets if bare)]
     own = options.predictions_encoding or ("utf-8" if bare or coded is not None else None)
     reading = replace(options, encoding=own or options.encoding, predictions_encoding=own)
     table = open_labels(data, reading, tasks, expected=expected)
-    options = replace(options, predictions_encoding=None)
+    if gold is None:
+        check_columns(options, table)
+    used = _columns_used(records[0], known, table) if known and records else {}
+    options = replace(options, columns={**used, **options.columns}, predictions_encoding=None)
 
     known = known or next((one for one in built_in if _explains(one, table, bare)), None)
     known = known or _task_from_columns(table, gold, options)
@@ -109,6 +107,24 @@ def open_predictions(
         if not found:
             raise _no_predictions(source, [prediction_column(name) for name in known.targets])
     return Predictions(known.only({name for found in columns for name in found}), table, options, records, columns)
+
+
+def _columns_used(record: dict[str, Any], task: Task, table: Table) -> dict[str, str]:
+    """Where `predict` was told to find a field, it still is, unless that name was one of the output's own."""
+    return {
+        field: column
+        for field, name in record.get("reading", {}).get("columns", {}).items()
+        if field in (*task.fields, ID) and not name.isdecimal()
+        if (column := find_column(table.schema, *[f"{name}_input"] * (slug(name) in ("note", "source")), name))
+    }
+
+
+def check_columns(options: ReadOptions, *tables: Table) -> None:
+    """A name may be meant for any one of a command's files. If none has it, the usual column must not stand in."""
+    columns = dict.fromkeys(name for table in tables for name in table.schema)
+    for name in options.columns.values():
+        if not any(find_column(table.schema, name) for table in tables):
+            named_column(columns, name, where=tables[-1].sources[0].name)
 
 
 def open_labels(data: Data, options: ReadOptions, tasks: Sequence[Task], *, expected: Collection[str]) -> Table:

@@ -7,6 +7,7 @@ from itertools import islice, repeat
 import polars as pl
 
 from hustings.core.errors import HustingsError
+from hustings.core.progress import log
 from hustings.tables.source import (
     HEADER_SEARCH_ROWS,
     MAX_CELL_CHARACTERS,
@@ -63,11 +64,22 @@ def open_delimited(path: File, name: str, options: ReadOptions, expected: Collec
         *(islice(records(delimiter, strict=True, quoted=quoted), start, None) for quoted in (True, False))
     )
 
+    short_lines: list[int] = []
+
     def rows() -> Iterator[list[str]]:
-        width = len(columns)
+        width, header = len(columns), head[start]
         for line, row in islice(records(delimiter, strict=True, quoted=quoted), start + options.header, None):
             if not any(map(str.strip, row)) and not len(row) == width == 1:
                 continue
+            # Files that were joined end to end each brought their header.
+            if row[-1] == header[-1] and options.header and width > 1 and _unmarked(row) == header:
+                continue
+            if len(row) < width and not short_lines:
+                short_lines.append(line)
+                log.warning(
+                    f"Line {line:,} of {name!r} has fewer cells than its header, and more lines may. The rest are "
+                    "read as empty. If a text there spans lines, put quotes around it."
+                )
             if any(map(str.strip, row[width:])):
                 raise HustingsError(
                     f"Line {line:,} of {name!r} has {len(row)} cells, but its header has {width}. Put quotes around "
@@ -95,6 +107,10 @@ def open_lines(path: File, name: str, options: ReadOptions, *, column: str) -> S
                 blanks = 0
 
     return _source(name, [column], rows)
+
+
+def _unmarked(row: list[str]) -> list[str]:
+    return [row[0].removeprefix("\ufeff"), *row[1:]]
 
 
 def _fit(head: Sequence[list[str]], expected: Collection[str]) -> tuple[int, int, int]:

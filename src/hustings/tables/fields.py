@@ -62,6 +62,12 @@ def named_column(columns: Collection[str], name: str, *, where: str) -> str:
     raise HustingsError(f"{where!r} has no column {name!r}.{suggest(name, columns)} It has {listing(columns)}.")
 
 
+def plain_ids(column: pl.Series) -> pl.Series:
+    """Without what saving a file may add to an id: a formula's apostrophe, decomposed accents, or a float's `.0`."""
+    ids = as_text(column).str.normalize("NFC").str.strip_chars()
+    return ids.str.replace(r"^'([-+=@])", "${1}").str.replace(r"^(\d+)\.0$", "${1}")
+
+
 def field_columns(task: Task, source: Source, given: Mapping[str, str], *, optional: bool = False) -> dict[str, str]:
     """For each field, target, `lang`, `id` and `group` that the source has, its column.
 

@@ -62,8 +62,10 @@ def files_in(path: Path, extensions: Collection[str] = EXTENSIONS) -> list[Path]
     if not path.is_dir():
         return [path]
     # By name, because Windows orders paths without regard to case.
-    files = sorted(path.iterdir(), key=lambda file: file.name)
-    files = [file for file in files if file.is_file() and not _NOT_DATA.match(file.name)]
+    entries = sorted((one for one in path.iterdir() if not _NOT_DATA.match(one.name)), key=lambda one: one.name)
+    files = [one for one in entries if one.is_file()]
+    if folders := [one.name for one in entries if one.is_dir()]:
+        log.warning(f"Left out the folders inside {str(path)!r}: {listing(folders, most=3)}. Name them to read them.")
     if unread := [file.name for file in files if extension_of(file) in _UNREAD_EXTENSIONS]:
         log.warning(f"Left out of the folder {str(path)!r} for their format: {listing(unread, most=3)}.")
     if found := [file for file in files if extension_of(file) in extensions]:

@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from hustings.core.errors import HustingsError, listing
+from hustings.core.names import slug
 from hustings.tables.delimited import open_delimited, open_lines
 from hustings.tables.parquet import open_parquet
 from hustings.tables.paths import FORMATS, STANDARD_INPUT, files_in, format_of, paths_in, source_names, unpacked_name
@@ -44,12 +45,14 @@ class Table:
 
     @classmethod
     def of(cls, sources: list[Source]) -> "Table":
-        """A column whose type differs between sources becomes text."""
+        """A column takes its first source's spelling, and becomes text if its type differs between sources."""
         schema: dict[str, pl.DataType] = {}
+        alike = []
         for source in sources:
+            alike.append(source := _respelled(source, schema))
             for name, dtype in source.schema.items():
                 schema[name] = dtype if schema.get(name, dtype) == dtype else pl.String()
-        return cls(sources, schema)
+        return cls(alike, schema)
 
     @property
     def paths(self) -> list[Path]:
@@ -75,6 +78,15 @@ class Table:
             return chunk[name] if chunk[name].dtype == dtype else as_text(chunk[name])
 
         return pl.DataFrame({name: column(name, dtype) for name, dtype in self.schema.items()})
+
+
+def _respelled(source: Source, earlier: Collection[str]) -> Source:
+    known = {slug(name): name for name in earlier if name not in source.schema}
+    renames = {name: known.pop(slug(name)) for name in source.schema if name not in earlier and slug(name) in known}
+    if not renames:
+        return source
+    schema = {renames.get(name, name): dtype for name, dtype in source.schema.items()}
+    return replace(source, schema=schema, chunks=lambda: (chunk.rename(renames) for chunk in source.chunks()))
 
 
 def read_table(

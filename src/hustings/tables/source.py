@@ -1,5 +1,6 @@
 """One opened file or frame, and what the readers of all formats share."""
 
+import codecs
 import io
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -67,7 +68,9 @@ class Source:
 def open_text(path: File, encoding: str, *, newline: str | None = None) -> Iterator[IO[str]]:
     """After any byte-order mark."""
     content = Gzip(path) if isinstance(path, Path) and is_gzip(path) else path.open("rb")
-    with io.TextIOWrapper(content, encoding, newline=newline) as file:
+    # One file among several in another encoding may say for itself that it is UTF-8.
+    marked = content.peek(3).startswith(codecs.BOM_UTF8)
+    with io.TextIOWrapper(content, "utf-8" if marked else encoding, newline=newline) as file:
         start = file.read(200)
         # UTF-16 is also valid in many other encodings, in which it has a NUL beside each ASCII character.
         if start.count("\0") > len(start) / 4 or "\n\0" in start:
@@ -99,7 +102,7 @@ def in_chunks(rows: Iterable[Row], *, width: int) -> Iterator[list[Row]]:
 def size_of(chunk: pl.DataFrame) -> int:
     """In bytes, with a repeated text counted in each of its cells."""
     categories = (column for column in chunk if isinstance(column.dtype, pl.Categorical | pl.Enum))
-    return int(chunk.estimated_size() + sum(column.cat.len_bytes().cast(pl.Int64).sum() for column in categories))
+    return int(chunk.estimated_size()) + sum(int(one.cat.len_bytes().cast(pl.Int64).sum()) for one in categories)
 
 
 def names_expected(row: Sequence[Any], expected: Collection[str]) -> int:

@@ -26,7 +26,7 @@ class Spool:
     def stat(self) -> os.stat_result:
         return os.fstat(self._file.fileno())
 
-    def open(self, mode: Literal["rb"]) -> IO[bytes]:
+    def open(self, mode: Literal["rb"]) -> io.BufferedReader:
         return io.BufferedReader(_Cursor(self._file))
 
 

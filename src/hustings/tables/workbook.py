@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from hustings.core.errors import HustingsError, listing
+from hustings.core.progress import log
 from hustings.tables.archives import MAX_REPEATED_BYTES, check_archive
 from hustings.tables.records import as_text
 from hustings.tables.source import (
@@ -49,7 +50,7 @@ def open_workbook(path: File, name: str, options: ReadOptions, expected: Collect
         sheet = _choose_sheet(book, name, options, expected)
         cells = _load(book, sheet, dtypes="string")
         start = header_position(cells.head(HEADER_SEARCH_ROWS).rows(), expected if options.header else ())
-        typed = _load(book, sheet, skip=start + options.header, schema_sample_rows=None)
+        typed = _load_typed(book, sheet, name, skip=start + options.header)
     except fastexcel.FastExcelError as error:
         raise HustingsError(f"{name!r} is not a readable workbook: {error}. Save it again as xlsx.") from None
     if cells.is_empty():
@@ -59,7 +60,9 @@ def open_workbook(path: File, name: str, options: ReadOptions, expected: Collect
     body = cells.slice(start + options.header)
     columns = [
         _typed_if_whole(text, values).alias(column)
-        for column, title, text, values in zip(column_names(header), header, body, typed, strict=True)
+        for column, title, text, values in zip(
+            column_names(header), header, body, body if typed is None else typed, strict=True
+        )
         if title or text.null_count() < len(text)
     ]
     filled = body.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series()
@@ -116,12 +119,27 @@ def _load(book: Any, sheet: str, *, skip: int = 0, **options: Any) -> pl.DataFra
     return book.load_sheet(sheet, header_row=None, skip_rows=skip, **options).to_polars()
 
 
+def _load_typed(book: Any, sheet: str, name: str, *, skip: int) -> pl.DataFrame | None:
+    from fastexcel import CalamineCellError
+
+    try:
+        return _load(book, sheet, skip=skip, schema_sample_rows=None)
+    except CalamineCellError:
+        log.warning(
+            f"{name!r} has cells that show an error, as a text that starts with - or = does once Excel has taken it "
+            "for a formula. They are read as empty, and the other cells as text."
+        )
+        return None
+
+
 def _choose_sheet(book: Any, name: str, options: ReadOptions, expected: Collection[str]) -> str:
     sheets = [sheet for sheet in book.sheet_names if options.sheet in (None, sheet)]
     if len(sheets) > 1:
         heads = {sheet: _load(book, sheet, dtypes="string", n_rows=HEADER_SEARCH_ROWS).rows() for sheet in sheets}
         named = {sheet: max(names_expected(row, expected) for row in head) for sheet, head in heads.items() if head}
         sheets = [sheet for sheet, count in named.items() if count == max(named.values())] or sheets[:1]
+        if len(sheets) == 1 and (others := [sheet for sheet, count in named.items() if count and sheet not in sheets]):
+            log.warning(f"Reading the sheet {sheets[0]!r} of {name!r}, and not {listing(others)}. --sheet chooses.")
     if len(sheets) != 1:
         raise HustingsError(f"{name!r} has the sheets {listing(book.sheet_names)}. Choose one with --sheet.")
     return sheets[0]
