@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from hustings.classifiers.judge.classifier import Judge, judges_in
 from hustings.core.errors import HustingsError
 from hustings.core.task import Task
 from hustings.core.workspace import Workspace
-from hustings.llm.client import Client
+from hustings.llm.client import Client, Mode
 from hustings.llm.services import Price, Provider, Service
 from hustings.recipes.model import StoredModel
 from hustings.tables.fields import field_columns, find_column, labelled_rows, open_for
@@ -19,7 +19,6 @@ from hustings.tables.reading import Data, Table
 from hustings.tables.records import as_text
 from hustings.tables.source import ReadOptions
 
-Mode = Literal["live", "dry", "stored"]
 PriceSource = str | Sequence[float]
 
 

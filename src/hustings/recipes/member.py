@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from hustings.core.classifier import Classifier, ClassifierSettings
 from hustings.core.errors import HustingsError, listing
 from hustings.core.scores import Scores
-from hustings.core.task import Task
+from hustings.core.task import UNKNOWN, Task
 from hustings.core.workspace import Workspace
 from hustings.recipes.model import StoredModel
 from hustings.recipes.recipe import built_in_recipes
@@ -41,9 +42,8 @@ class Fitted(Classifier[FittedSettings]):
         except RecursionError:
             raise HustingsError(f"The model {name!r} is a member of itself. Name another in its recipe.") from None
         own = self._stored.classifier.task
-        shared = [
-            n for n, target in self.task.targets.items() if n in own.targets and own.targets[n].labels == target.labels
-        ]
+        theirs = {n: set(target.labels) for n, target in own.targets.items()}
+        shared = [n for n, target in self.task.targets.items() if theirs.get(n) == set(target.labels)]
         if not shared or own.inputs != task.inputs or own.multilingual > task.multilingual:
             raise HustingsError(
                 f"The model {name!r} reads {listing(own.inputs)} and predicts {listing(own.targets)}, for another "
@@ -79,9 +79,11 @@ class Fitted(Classifier[FittedSettings]):
 
     def stream(self, chunks: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Scores]]:
         classifier, fitting = self._stored.ready(), self._stored.fitting
+        # Its own task may list the labels in another order.
+        orders = {n: [*map(classifier.task.targets[n].labels.index, t.labels)] for n, t in self.task.targets.items()}
         for chunk, scores in classifier.stream(chunks):
-            probabilities = {name: scores.probabilities[name] for name in self.task.targets}
-            decisions = {name: scores.decisions[name] for name in self.task.targets}
+            probabilities = {name: scores.probabilities[name][:, order] for name, order in orders.items()}
+            decisions = {n: np.append(np.argsort(order), UNKNOWN)[scores.decisions[n]] for n, order in orders.items()}
             ours = Scores(probabilities, decisions, scores.notes, scores.signals)
             for notes in fitting.familiarity.notes(classifier.task, chunk) if fitting else ():
                 ours = ours.noting(notes)

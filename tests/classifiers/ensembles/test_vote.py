@@ -188,3 +188,11 @@ def test_a_vote_that_cannot_work_is_refused(overrides, message):
 def test_only_the_panels_open_model_has_a_temperature_as_in_the_paper():
     panel = read_recipe("clac-panel")
     assert [judge.settings.temperatures for judge in build(panel.task, panel.classifier).members] == [(), (), (0.0,)]
+
+
+def test_a_fitted_member_may_list_its_labels_in_another_order(tmp_path):
+    model = hustings.fit("lexical", toy.stance_rows(), task=toy.STANCE, output=tmp_path / "model")
+    task, texts = {"targets": {"stance": ["favour", "against", "neutral"]}}, ["great tax", "awful tax", "table", ""]
+    member = {"kind": "model", "model": str(tmp_path / "model")}
+    found = hustings.predict({"task": task, "classifier": member}, texts)
+    assert_frame_equal(found, model.predict(texts), check_column_order=False)
