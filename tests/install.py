@@ -33,6 +33,7 @@ CASES = {
 
 def check(name, folder):
     extra, commands = CASES[name]
+    folder.mkdir(parents=True, exist_ok=True)
     environment, work = folder / name, Path(tempfile.mkdtemp(dir=folder))
     venv.create(environment, with_pip=True)
     scripts = environment / ("Scripts" if sys.platform == "win32" else "bin")
@@ -64,7 +65,7 @@ def main():
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for name in given.cases or CASES:
-            check(name, given.keep or Path(folder))
+            check(name, Path(given.keep or folder).resolve())
 
 
 if __name__ == "__main__":
