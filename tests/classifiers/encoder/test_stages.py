@@ -37,6 +37,19 @@ def test_each_architecture_fits_saves_and_ignores_padding(architecture, tmp_path
     assert_frame_equal(model.predict([short]), beside, abs_tol=2e-6)
 
 
+@pytest.mark.parametrize("architecture", ["bert", "deberta-v2", "longformer"])
+def test_int8_beside_bf16_has_nearly_the_loss_of_fp32(architecture, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    backbone = toy.make_backbone(tmp_path, architecture, **ARCHITECTURES[architecture][0])
+    recipe = {"task": toy.REPLY, "classifier": toy.encoder(backbone, tuning="lora", epochs=1, dropout=0)}
+    exact, rounded = (
+        hustings.fit(recipe, toy.reply_rows(32), set={"precision": precision}).stored.classifier.history["losses"]
+        for precision in ("fp32", "int8")
+    )
+    assert rounded != exact
+    assert rounded == pytest.approx(exact, rel=0.02)
+
+
 @pytest.mark.parametrize("architecture", ["bert", "xlm-roberta", "deberta-v2", "distilbert"])
 def test_a_head_on_the_first_token_gets_the_backbone_s_own_state_for_less_work(architecture, tmp_path):
     backbone = toy.make_backbone(tmp_path, architecture, **ARCHITECTURES[architecture][0])

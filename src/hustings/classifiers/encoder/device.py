@@ -44,10 +44,12 @@ class Device:
 
     @property
     def mixed(self) -> bool:
-        return self.dtype in (torch.float16, torch.bfloat16)
+        """Whether products are taken in 16 bits. Beside int8, those that int8 leaves are, if the processor has bf16."""
+        return self.dtype in (torch.float16, torch.bfloat16) or (self.dtype == torch.int8 and _has_bf16(self.name))
 
     def autocast(self) -> AbstractContextManager[object]:
-        return torch.autocast(self.name, dtype=self.dtype if self.mixed else torch.bfloat16, enabled=self.mixed)
+        half = torch.float16 if self.dtype == torch.float16 else torch.bfloat16
+        return torch.autocast(self.name, dtype=half, enabled=self.mixed)
 
     def backing_off(self, work: Callable[[], T]) -> T:
         """Run `work` until it fits in memory. It must split itself by `tokens_a_pass`, which halves each time."""

@@ -44,6 +44,9 @@ def train(
     if settings.tuning == "lora":
         network.add_adapters()
     network.to(device.name)
+    if device.name == "cpu" and device.mixed:
+        # On a CPU in bf16, the fused attention's backward pass takes ten times as long as plain products do.
+        network.backbone.set_attn_implementation("eager")
     # Only adapters train through frozen weights, so other tuning needs them just for rows that are not cached.
     frozen = frozen_states(encoder, network, device, workspace)
     if device.dtype == torch.int8 and (settings.tuning == "lora" or not frozen or frozen.missing(tokens)):

@@ -46,7 +46,7 @@ class _Matrix:
         self._packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8).contiguous(), None)
 
     def __call__(self, rows: Tensor, bias: Tensor | None = None) -> Tensor:
-        flat = rows.reshape(-1, rows.shape[-1])
+        flat = rows.reshape(-1, rows.shape[-1]).float()
         low = flat.amin(dim=1, keepdim=True)
         step = (flat.amax(dim=1, keepdim=True) - low).clamp_(min=1e-20) / 255
         levels = (flat * step.reciprocal()).add_(0.5 - low / step).to(torch.int32).to(torch.uint8)
@@ -75,7 +75,8 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, weights: _Weights, inputs: Tensor) -> Tensor:
         context.weights = weights
-        return weights.forward(inputs)
+        product = weights.forward(inputs)
+        return product.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else product
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
