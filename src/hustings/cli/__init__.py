@@ -63,12 +63,19 @@ class _Notices(logging.Handler):
         print(printable(record.getMessage(), keep="\n"), file=sys.stderr, flush=True)
 
 
+def _leave_memory_to_the_system() -> None:
+    """Freeing a large tokenizer takes a third of a second. What a cycle holds is not freed, once it is frozen."""
+    everything = gc.get_objects()
+    everything.append(everything)
+    gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
-        # This process is ours. Imports and rows make many objects and few cycles, and none need finding at exit.
+        # This process is ours. Imports and rows make many objects and few cycles.
         gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        atexit.register(_leave_memory_to_the_system)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
         if not sys.stdout.isatty():
