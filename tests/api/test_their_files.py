@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import re
 import unicodedata
 
@@ -11,6 +12,7 @@ import pytest
 import toy
 
 import hustings
+from hustings import HustingsError
 from hustings.tables.reading import read_table
 from hustings.tables.writing import write_table
 
@@ -187,3 +189,18 @@ def test_markup_in_a_text_stays_text_in_a_workbook(clean, tmp_path, name):
     write_table([rows], tmp_path / "out.xlsx")
     hustings.sample(rows, 2, task=TASK, output=tmp_path / "sheet.xlsx")
     assert read_table(tmp_path / name).frame()["text"].to_list() == [text] * 2
+
+
+def test_a_text_in_parts_is_read_as_the_text_that_they_make(tmp_path):
+    parts = [["Those ", {"type": "bold", "text": "people"}, " lie."], ["Good", "morning."], "[plain]", 12, [], None]
+    export = {"name": "A channel", "messages": [{"id": at, "text": text} for at, text in enumerate(parts)]}
+    (tmp_path / "result.json").write_text(json.dumps(export))
+    found = hustings.predict("polarization-fast", tmp_path / "result.json", lang="eng")
+    whole = ["Those people lie.", "Good morning.", "[plain]", "12", "", ""]
+    expected = hustings.predict("polarization-fast", pl.DataFrame({"text": whole}), lang="eng")
+    assert found["score_polarization"].to_list() == expected["score_polarization"].to_list()
+
+
+def test_objects_in_place_of_text_are_refused():
+    with pytest.raises(HustingsError, match=r"Expected text in the column 'text'.*rendered"):
+        hustings.predict("polarization-fast", pl.DataFrame({"text": [{"rendered": "Good morning."}]}))

@@ -13,7 +13,7 @@ from hustings.core.task import GROUP, LANG, Task
 from hustings.tables.languages import UNDETERMINED, detect, language_code, language_of_file, required_code
 from hustings.tables.parquet import check_repeats
 from hustings.tables.reading import Data, Table, read_table
-from hustings.tables.records import as_text
+from hustings.tables.records import as_prose, as_text
 from hustings.tables.source import ReadOptions, Source
 
 ID = "id"
@@ -108,7 +108,12 @@ def task_chunks(task: Task, table: Table, options: ReadOptions, *, labelled: boo
         for source, given in table.chunks():
             found = columns[source.name]
             blank = pl.Series(dtype=pl.String).clear(len(given))
-            rows = pl.DataFrame({field: as_text(given[found[field]]) if field in found else blank for field in wanted})
+            cells = {
+                field: (as_prose if field in task.inputs else as_text)(given[found[field]])
+                for field in wanted
+                if field in found
+            }
+            rows = pl.DataFrame(dict.fromkeys(wanted, blank) | cells)
             if task.multilingual:
                 if source.name not in file_languages:
                     file_languages[source.name] = _language_of(task, source, rows, options)

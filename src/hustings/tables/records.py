@@ -130,6 +130,31 @@ def as_text(column: pl.Series) -> pl.Series:
     return pl.Series(column.name, texts, pl.String)
 
 
+def as_prose(column: pl.Series) -> pl.Series:
+    """A column for a model to read. A cell may hold its text in parts, as in Telegram's exports."""
+    if column.dtype == JSON:
+        cells = [cell and json.loads(cell) for cell in column.struct.field(JSON_FIELD)]
+    elif column.dtype.is_nested() or column.dtype == pl.Object:
+        cells = column.to_list()
+    else:
+        return as_text(column)
+    return pl.Series(column.name, [None if cell is None else _prose(cell, column.name) for cell in cells], pl.String)
+
+
+def _prose(value: Any, column: str) -> str:
+    if isinstance(value, Mapping):
+        if "text" not in value:
+            raise HustingsError(
+                f"Expected text in the column {column!r}, but found {_dump(value):.60}. Put it in its own column."
+            )
+        return _prose(value["text"], column)
+    if isinstance(value, list):
+        # Runs of formatted text carry their own spaces, and words or paragraphs do not.
+        between = "" if any(isinstance(part, Mapping) for part in value) else " "
+        return between.join(_prose(part, column) for part in value)
+    return "" if value is None else value if isinstance(value, str) else _dump(value)
+
+
 def _dtype(types: set[type]) -> pl.DataType:
     return JSON if len(types) > 1 else _PLAIN.get(next(iter(types), str), JSON)
 
