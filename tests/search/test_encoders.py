@@ -1,6 +1,7 @@
 """The built-in searches, on tiny random backbones."""
 
 import json
+import shutil
 
 import numpy as np
 import polars as pl
@@ -96,10 +97,10 @@ def test_a_trial_that_was_killed_goes_on_from_its_last_epoch(backbone, tmp_path,
 
 
 def test_every_unreachable_backbone_is_named_before_the_first_trial(backbone, tmp_path):
-    for name in ("first", "second"):
-        (tmp_path / name).mkdir()
+    (tmp_path / "first").mkdir()
+    shutil.copytree(backbone, tmp_path / "second", ignore=shutil.ignore_patterns("*.safetensors"))
     broken = [{"backbone": str(path)} for path in (backbone, tmp_path / "first", tmp_path / "second")]
-    with pytest.raises(HustingsError, match=r"(?s)first.*second.*No trial was run"):
+    with pytest.raises(HustingsError, match=r"(?s)first.*second.*no PyTorch weights.*No trial was run"):
         settings = QUICK | {"search.candidates": broken}
         hustings.search("mkj-search", toy.stance_rows(), task=toy.STANCE, set=settings, output=tmp_path / "model")
     assert not (tmp_path / "model.search").exists()

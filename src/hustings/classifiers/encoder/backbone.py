@@ -21,6 +21,8 @@ os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
 T = TypeVar("T")
 
+_WEIGHTS = [f"{file}{index}" for file in ("model.safetensors", "pytorch_model.bin") for index in ("", ".index.json")]
+
 
 @dataclass(frozen=True)
 class Backbone:
@@ -82,6 +84,16 @@ class Backbone:
                 log.warning(f"Downloading {file} of {self.name} from Hugging Face. This happens once.")
                 hf_hub_download(self.name, file, revision=self.revision)
             return reader(str(self.folder / file))
+
+    def require_weights(self) -> None:
+        """Without downloading them."""
+        from huggingface_hub import file_exists
+
+        on_hub = (file_exists(self.name, file, revision=self.revision) for file in _WEIGHTS)
+        with _explained(self.name):
+            here = any((self.folder / file).is_file() for file in _WEIGHTS)
+            if not (here or (str(self.folder) != self.name and any(on_hub))):
+                raise OSError("it has no PyTorch weights.")
 
     def longest_input(self) -> int:
         config = self.config()

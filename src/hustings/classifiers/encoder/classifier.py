@@ -116,6 +116,7 @@ class Encoder(Classifier[EncoderSettings]):
     def check(self) -> None:
         extras.require("train", "Fitting an encoder")
         self.tokenizer(*[_PROBES] * self.tokenizer.sides)
+        self.backbone.require_weights()
         if first := self.in_first_round():
             first.check()
 
