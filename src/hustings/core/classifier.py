@@ -103,6 +103,10 @@ class Classifier(ABC, Generic[S]):
         scores = (around(self, distinct, self._score) if around else self._score(distinct)).take(positions)
         return scores if has_text.all() else scores.noting(notes)
 
+    def score_held_out(self, rows: pl.DataFrame, workspace: Workspace) -> Scores:
+        """Score rows that have text, straight after `fit`. A kind may reuse the work that it left in `workspace`."""
+        return self.score(rows)
+
     def stream(self, chunks: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Scores]]:
         """Score a whole run: each chunk comes back whole, in order. A kind with a run-wide rule overrides this."""
         for chunk in chunks:

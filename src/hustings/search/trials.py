@@ -149,10 +149,7 @@ class Trials:
         workspace, began = TrialWorkspace(self.workspace), time.monotonic()
         try:
             classifier.fit(*setup.portion.of(split.train, split.held if stops else None), workspace)
-            if isinstance(classifier, Encoder):
-                scores = classifier.score_held_out(split.held, workspace)
-            else:
-                scores = _bare(classifier.score(split.held))
+            scores = _bare(classifier.score_held_out(split.held, workspace))
         except (HustingsError, RuntimeError, MemoryError) as error:  # Torch reports a full device as a RuntimeError.
             if classifier.makes_calls:
                 raise  # A spent budget or a refused key says nothing about the prompt.

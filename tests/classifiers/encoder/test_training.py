@@ -124,18 +124,3 @@ def test_a_loss_that_turns_nan_stops_the_fit_and_saves_nothing(backbone, tmp_pat
     with pytest.raises(HustingsError, match="NaN"):
         hustings.fit(recipe(backbone, tuning="full", learning_rate=1e30, precision="bf16"), ROWS, output=tmp_path / "m")
     assert not list(tmp_path.iterdir())
-
-
-def test_training_goes_on_from_the_first_round_s_weights(backbone):
-    first = {"epochs": 2, "learning_rate": 1e-2, "max_length": 8, "seed": 1}
-    alone = hustings.fit(recipe(backbone, tuning="lora", **first), ROWS).stored.classifier
-    still = recipe(backbone, tuning="lora", first_round=first, epochs=1, learning_rate=1e-12)
-    both = hustings.fit(still, ROWS).stored.classifier
-    assert both.max_length > alone.max_length
-    assert all(both.weights[name] == pytest.approx(weight) for name, weight in alone.weights.items())
-
-
-def test_a_first_round_is_checked_before_any_training(backbone):
-    for first, message in (({"max_length": 9999}, "max_length is 9999"), ({"lora_rank": 4}, "lora_rank")):
-        with pytest.raises(HustingsError, match=message):
-            hustings.fit(recipe(backbone, first_round=first), ROWS)

@@ -117,12 +117,6 @@ class Encoder(Classifier[EncoderSettings]):
         extras.require("train", "Fitting an encoder")
         self.tokenizer(*[_PROBES] * self.tokenizer.sides)
         self.backbone.require_weights()
-        if first := self.in_first_round():
-            first.check()
-
-    def in_first_round(self) -> "Encoder | None":
-        settings = self.settings.in_first_round()
-        return settings and Encoder(self.task, settings)
 
     def fit(self, train: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace) -> None:
         import torch
@@ -172,7 +166,7 @@ class Encoder(Classifier[EncoderSettings]):
             self.backbone = replace(self.backbone)
 
     def score_held_out(self, rows: pl.DataFrame, workspace: Workspace) -> Scores:
-        """From the frozen layers' cache and at the training precision, as in early stopping. Rows must have text."""
+        """From the frozen layers' cache and at the training precision, as in early stopping."""
         from hustings.classifiers.encoder import fitting
         from hustings.classifiers.encoder.device import Device
 

@@ -33,8 +33,6 @@ def train(
     encoder: "Encoder", rows: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace
 ) -> tuple[dict[str, np.ndarray], History]:
     task, settings = encoder.task, encoder.settings
-    first = encoder.in_first_round()
-    start = train(first, rows, None, workspace)[0] if first else {}
     rows, device = training_rows(task, rows, settings), Device.for_training(settings.precision)
     tokens = encoder.tokens(rows)
     dev_tokens = [] if dev is None else encoder.tokens(dev)
@@ -73,7 +71,7 @@ def train(
         device=device,
         checkpoint=folder / "checkpoint.pt",
     )
-    return training.run(start), training.history
+    return training.run(), training.history
 
 
 def forward(

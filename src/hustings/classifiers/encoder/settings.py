@@ -1,28 +1,14 @@
 """What a recipe can say about an encoder."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from hustings.classifiers.readout import ReadoutSettings, Share
-from hustings.core.settings import Settings
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
-Length = Annotated[int, Field(ge=8)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 _LEARNING_RATES = {"lora": 5e-4, "top": 5e-5, "full": 2e-5}
-
-
-class Round(Settings):
-    """What a first round of training may do differently. None of it changes the network's shape."""
-
-    max_length: Length | None = None
-    max_per_label: PositiveInt | None = None
-    learning_rate: PositiveFloat | None = None
-    epochs: PositiveInt | None = None
-    halved: Share | None = None
-    seed: Seed | None = None
 
 
 class EncoderSettings(ReadoutSettings):
@@ -47,7 +33,7 @@ class EncoderSettings(ReadoutSettings):
     order: tuple[str, ...] = ()
     global_attention: Literal["cls", "question"] = "cls"
     tidy: bool = True
-    max_length: Length | None = None
+    max_length: Annotated[int, Field(ge=8)] | None = None
     truncation: Literal["standard", "head-tail"] = "head-tail"
     tail: Share = 0.5
     windows: bool = False
@@ -66,8 +52,7 @@ class EncoderSettings(ReadoutSettings):
     patience: PositiveInt | None = None
     holdout: Annotated[float, Field(gt=0, lt=1)] = 0.1
     halved: Share = 0.0
-    seed: Seed = 42
-    first_round: Round | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 42
     precision: Literal["auto", "fp32", "bf16", "fp16", "int8"] = "auto"
     cache: bool = True
     quantize: bool = True
@@ -79,10 +64,6 @@ class EncoderSettings(ReadoutSettings):
     @property
     def lora_scale(self) -> float:
         return self.lora_alpha / self.lora_rank
-
-    def in_first_round(self) -> Self | None:
-        changes = self.first_round and self.first_round.model_dump(exclude_none=True)
-        return self.model_copy(update=changes | {"first_round": None, "patience": None}) if changes else None
 
     def first_trained_layer(self, layers: int) -> int:
         return 0 if self.tuning == "full" else min(int((1 - self.top) * layers + 1e-9), layers - 1)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -76,10 +76,8 @@ class Training:
         self._save_after = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
         self.history = History()
 
-    def run(self, start: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def run(self) -> dict[str, np.ndarray]:
         """The trained weights in half precision: the best epoch's with `patience`, else the last one's."""
-        for name, weight in start.items():
-            self._trained[name].detach().copy_(torch.from_numpy(weight))
         if self._checkpoint.exists():
             self._resume()
         patience = self._settings.patience or math.inf

@@ -60,7 +60,7 @@ class Stack(Ensemble[StackSettings]):
         if dev is None:
             train, dev = hold_out(self.task, train, self.settings.holdout, seed=self.settings.seed)
         super().fit(train, dev, workspace)
-        members = [member.score(dev) for member in self.usable.values()]
+        members = [member.score_held_out(dev, workspace) for member in self.usable.values()]
         self._weights, self._alone = self._weighed(members, dev), self._weighed(members[:1], dev)
 
     def save(self, folder: Path) -> dict[str, Any]:
