@@ -109,9 +109,9 @@ def test_no_rows_give_no_rows_with_the_same_columns(fitted):
 def test_a_saved_model_gives_the_same_output_and_holds_no_pickle(fitted, tmp_path):
     model, rows = fitted
     model.save(tmp_path / "model")
-    assert_frame_equal(
-        hustings.load(tmp_path / "model", llm=llm_names(model.stored)).predict(rows), model.predict(rows)
-    )
+    loaded = hustings.load(tmp_path / "model", llm=llm_names(model.stored))
+    # Before a save torch runs an encoder, and afterwards its graph, which may round the last digit the other way.
+    assert_frame_equal(loaded.predict(rows), model.predict(rows), abs_tol=2e-6)
     assert {path.suffix for path in (tmp_path / "model").rglob("*.*")} <= {".json", ".md", ".safetensors"}
 
 
@@ -124,4 +124,4 @@ def test_a_new_process_gives_the_same_scores(backbone, tmp_path):
     rows.write_csv(tmp_path / "rows.csv")
     command = ["predict", tmp_path / "model", tmp_path / "rows.csv", "-o", tmp_path / "out.parquet"]
     subprocess.run([sys.executable, "-m", "hustings", *command], check=True)
-    assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet"), model.predict(rows), abs_tol=1e-6)
+    assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet"), model.predict(rows), abs_tol=2e-6)
