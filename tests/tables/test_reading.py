@@ -243,6 +243,12 @@ def test_files_joined_end_to_end_have_one_header(tmp_path):
     assert [row["text"] for row in read(path)] == ["a", "text", "c"]
 
 
+def test_the_further_header_rows_of_a_qualtrics_export_are_not_answers(tmp_path):
+    ids = '"{""ImportId"":""_recordId""}","{""ImportId"":""QID1_TEXT""}"'
+    path = saved(tmp_path, "survey.csv", f'ResponseId,text\nResponse ID,"Why?\nSay it, briefly"\n{ids}\nR_1,Taxes\n')
+    assert read(path) == [{"ResponseId": "R_1", "text": "Taxes"}]
+
+
 def test_a_line_with_too_few_cells_is_named_once(tmp_path, caplog):
     assert len(read(saved(tmp_path, "a.csv", "id,text,party\n1,one\ntwo,Green\n"))) == 2
     assert caplog.text.count("fewer cells") == 1 and "Line 2 " in caplog.text

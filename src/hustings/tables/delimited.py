@@ -64,11 +64,12 @@ def open_delimited(path: File, name: str, options: ReadOptions, expected: Collec
         *(islice(records(delimiter, strict=True, quoted=quoted), start, None) for quoted in (True, False))
     )
 
+    first = start + _header_rows(head[start:]) if options.header else start
     short_lines: list[int] = []
 
     def rows() -> Iterator[list[str]]:
         width, header = len(columns), head[start]
-        for line, row in islice(records(delimiter, strict=True, quoted=quoted), start + options.header, None):
+        for line, row in islice(records(delimiter, strict=True, quoted=quoted), first, None):
             if not any(map(str.strip, row)) and not len(row) == width == 1:
                 continue
             # Files that were joined end to end each brought their header.
@@ -107,6 +108,11 @@ def open_lines(path: File, name: str, options: ReadOptions, *, column: str) -> S
                 blanks = 0
 
     return _source(name, [column], rows)
+
+
+def _header_rows(rows: Sequence[list[str]]) -> int:
+    """Under its header, Qualtrics writes each question's wording and then its id."""
+    return 3 if rows[2:] and rows[2] and all(cell.startswith('{"ImportId":') for cell in rows[2]) else 1
 
 
 def _unmarked(row: list[str]) -> list[str]:
