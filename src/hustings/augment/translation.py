@@ -165,7 +165,4 @@ class Translation(Method[TranslationSettings]):
 
         from hustings.classifiers.encoder.device import Device
 
-        device = Device.for_training("fp32")
-        return self._checkpoint.load(AutoModelForSeq2SeqLM.from_pretrained, "weights", dtype=device.dtype).to(
-            device.name
-        )
+        return self._checkpoint.weights(AutoModelForSeq2SeqLM).to(Device.for_training("fp32").name)

@@ -128,6 +128,19 @@ def test_a_backbone_is_downloaded_once_and_pinned_and_then_needs_no_network(hub,
     assert (run("predict", "model", "eng.csv").returncode, requests) == (0, [])
 
 
+def test_a_backbone_s_configuration_cannot_have_code_downloaded(hub, own_backbone):
+    run, requests = hub
+    config = own_backbone / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"attn_implementation": "kernels-community/any"}))
+    fitted = run("fit", "encoder", "--set", f"backbone={own_backbone}", "--train", "eng.csv", "-o", "model")
+    assert (fitted.returncode, requests) == (0, []), fitted.stderr
+
+
+def test_no_layer_is_swapped_for_a_gpu_kernel_from_the_hub(backbone):
+    found = Backbone.find(str(backbone))
+    assert not found.model(found.config()).use_kernels
+
+
 def test_a_failed_download_gets_one_clear_message(hub):
     result = hub[0]("fit", "encoder", "--train", "eng.csv", "-o", "model")
     assert result.returncode == 2 and "Traceback" not in result.stderr

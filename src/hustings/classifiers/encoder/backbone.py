@@ -108,12 +108,9 @@ class Backbone:
         return self.load(AutoConfig.from_pretrained, "configuration")
 
     def model(self, config: Any) -> Any:
-        import torch
         from transformers import AutoModel
 
-        model, report = self.load(
-            AutoModel.from_pretrained, "weights", config=config, dtype=torch.float32, output_loading_info=True
-        )
+        model, report = self.weights(AutoModel, config=config, output_loading_info=True)
         if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
             raise HustingsError(
                 f"The backbone {self.name!r} lacks weights for {listing(missing, most=3)}. Choose a complete encoder."
@@ -122,6 +119,11 @@ class Backbone:
         if hasattr(model, "pooler"):
             model.pooler = None
         return model
+
+    def weights(self, architecture: Any, **options: Any) -> Any:
+        # Otherwise transformers downloads compiled code and runs it: on any GPU, and wherever config.json names some.
+        own_code = {"use_kernels": False, "attn_implementation": None, "experts_implementation": None}
+        return self.load(architecture.from_pretrained, "weights", dtype="float32", **own_code, **options)
 
     def load(self, load: Callable[..., Any], what: str, **options: Any) -> Any:
         """From the hub's cache if it is there, so that a downloaded model uses no network."""
