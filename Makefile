@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-install test-local-llm lint reference constraints
+.PHONY: demo test test-gpu test-install test-local-llm lint reference constraints
 
 demo: .venv/.base
 	$(BIN)/hustings predict clarity examples/exchanges.csv --format table
@@ -14,6 +14,9 @@ demo: .venv/.base
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+test-gpu: .venv/.dev
+	CUDA_VISIBLE_DEVICES=0 $(BIN)/pytest tests/classifiers/encoder/test_cuda.py
 
 # Install from a wheel and from git, and each extra alone, into clean environments, and use each. It takes minutes.
 test-install: .venv/.dev

@@ -1,6 +1,6 @@
 """Time prediction with encoders against OpenVINO, ONNX Runtime and the transformers pipeline.
 
-    python benchmarks/encoders.py DATA [polarization] [cold] [clarity] [fitted] [--scale 1] [--peers FOLDER]
+    python benchmarks/encoders.py DATA [polarization] [cold] [clarity] [fitted] [gpu] [--scale 1] [--peers FOLDER]
 
 DATA holds polar/ and qevasion/. The posts are a sample of POLAR test and the exchanges are QEvasion's blind set, so
 nothing was tuned to them. The command line is a new process, file to file, with warm caches.
@@ -129,13 +129,30 @@ def fitted(given):
     same_weights("fitted", hustings.load(folder), rows, calibration, given)
 
 
+def gpu(given):
+    """A fitted encoder of `--backbone`, against the pipeline as people use it and as one would tune it."""
+    from transformers import pipeline
+
+    settings = {"kind": "encoder", "backbone": given.backbone, "epochs": 1, "max_length": 128, "quantize": False}
+    model = hustings.fit({"task": "polarization", "classifier": settings}, given.data / "polar/train/eng.csv")
+    rows = posts(given.data, "test", 30_000 * given.scale)
+    ours = max(rate(model.predict, rows) for _ in range(2))
+    show("gpu", f"hustings, Python ({encoder_in(model).runtime})", rows, ours, ours)
+    show("gpu", "hustings, Python", rows.head(200), rate(model.predict, rows.head(200)), ours)
+    for dtype, size, order in (("float32", 32, pl.row_index()), ("float16", 256, pl.col("text").str.len_bytes())):
+        peer = pipeline("text-classification", given.backbone, dtype=dtype, batch_size=size, truncation=True)
+        work = lambda rows: peer(rows.sort(order)["text"].to_list(), max_length=128)  # noqa: B023, E731
+        show("gpu", f"pipeline, {dtype}, batches of {size}", rows, max(rate(work, rows) for _ in range(2)), ours)
+
+
 def main():
-    cases = {case.__name__: case for case in (polarization, cold, clarity, fitted)}
+    cases = {case.__name__: case for case in (polarization, cold, clarity, fitted, gpu)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}; all by default")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}; all but gpu by default")
     parser.add_argument("--scale", type=int, default=1, help="multiplies the rows")
     parser.add_argument("--peers", type=Path)
+    parser.add_argument("--backbone", default="FacebookAI/xlm-roberta-base", help="for gpu")
     given = parser.parse_args()
     print(f"{platform.platform()}, {os.cpu_count()} cores\n")
     print(
@@ -143,7 +160,7 @@ def main():
     )
     with tempfile.TemporaryDirectory() as folder:
         given.peers = given.peers or Path(folder)
-        for name in given.cases or cases:
+        for name in given.cases or list(cases)[:-1]:
             cases[name](given)
 
 

@@ -26,7 +26,7 @@ class Exportable(torch.nn.Module):
 
 
 def batches(encoder, tokens):
-    for group in by_length(tokens, range(len(tokens)), budget=TOKENS_A_BATCH):
+    for group in by_length(tokens, range(len(tokens)), budget=TOKENS_A_BATCH, padding=48):
         batch = Batch.of([tokens[index] for index in group], padding=encoder.tokenizer.padding, device="cpu")
         yield group, {name: getattr(batch, name).numpy() for name in NAMES}
 

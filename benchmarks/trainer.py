@@ -1,8 +1,8 @@
 """Time `fit` and `search` against the Hugging Face Trainer.
 
-    python benchmarks/trainer.py DATA [fit] [search] [--backbone ID] [--rows 500] [--length 64]
+    python benchmarks/trainer.py DATA [fit] [search] [--backbone ID] [--rows 500] [--length 64] [--languages eng]
 
-DATA holds polar/train. Both sides tune the top quarter of the layers on the same English posts, and score the same
+DATA holds polar/train. Both sides tune the top quarter of the layers on the same posts, and score the same
 posts held out of them. `fit` is five epochs. `search` is three learning rates by two dropouts, four epochs each, which
 the Trainer runs one by one. Both run in this process, after their imports and downloads. The Trainer gets rows
 tokenized once, batches grouped by length and padded only as needed, fused AdamW, bf16 where the hardware has it, and no
@@ -102,10 +102,12 @@ def main():
     parser.add_argument("--backbone", default="sentence-transformers/all-MiniLM-L12-v2")
     parser.add_argument("--rows", type=int, default=500)
     parser.add_argument("--length", type=int, default=64)
+    parser.add_argument("--languages", default="eng", help="a pattern, such as * for all")
     given = parser.parse_args()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    rows = pl.read_csv(given.data / "polar/train/eng.csv").select("text", "polarization")
+    files = sorted((given.data / "polar/train").glob(f"{given.languages}.csv"))
+    rows = pl.concat(pl.read_csv(file, columns=["text", "polarization"]) for file in files)
     rows = rows.sample(given.rows + given.rows // 3, shuffle=True, seed=0)
     train, dev = rows.head(given.rows), rows.slice(given.rows)
     # Downloads and lazy imports, before either clock starts.

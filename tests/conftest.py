@@ -13,6 +13,8 @@ from hustings.cli import main
 
 # The test models are tiny, so more threads only wait for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# The suite expects the processor's runtimes. `make test-gpu` names a device.
+os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

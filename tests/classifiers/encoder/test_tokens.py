@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hustings.classifiers.encoder.backbone import Backbone
-from hustings.classifiers.encoder.tokens import Tokenizer, Tokens, by_length, truncate
+from hustings.classifiers.encoder.device import Device
+from hustings.classifiers.encoder.tokens import Tokenizer, Tokens, truncate
 from hustings.classifiers.encoder.training import epoch_batches
 
 
@@ -59,7 +61,12 @@ def test_almost_no_compute_goes_to_padding():
     lengths = np.random.default_rng(0).lognormal(3.3, 0.7, 3000).clip(3, 256).astype(int).tolist()
     rows = [Tokens(np.zeros(length, np.int32), np.zeros(length, np.int8), False) for length in lengths]
     for batches in ([range(len(rows))], epoch_batches(lengths, 16, seed=[0])):
-        passes = [part for batch in batches for part in by_length(rows, batch, budget=2048)]
+        passes = [part for batch in batches for part in Device("cpu", torch.float32).by_length(rows, batch)]
         assert sorted(index for part in passes for index in part) == list(range(len(rows)))
         padded = [len(part) * max(lengths[index] for index in part) for part in passes]
         assert max(padded) <= 2048 and sum(padded) < 1.05 * sum(lengths)
+
+
+def test_a_gpu_takes_a_batch_of_short_rows_in_one_pass():
+    rows = [Tokens(np.zeros(length, np.int32), np.zeros(length, np.int8), False) for length in range(4, 68, 4)]
+    assert len(list(Device("cuda", torch.bfloat16).by_length(rows, range(16)))) == 1

@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 
 import torch
 
+from hustings.classifiers.encoder.tokens import Tokens, by_length
 from hustings.core.errors import HustingsError
 from hustings.core.progress import log
 
@@ -23,6 +24,10 @@ class Device:
     def __post_init__(self) -> None:
         # A CPU is fastest while a pass fits its cache; a GPU wants more work at once.
         self.tokens_a_pass = 2048 if self.name == "cpu" else 16384
+
+    def by_length(self, rows: Sequence[Tokens], indices: Sequence[int]) -> Iterator[list[int]]:
+        """Starting a pass costs as much as this many tokens, so less padding than that is cheaper than splitting."""
+        return by_length(rows, indices, budget=self.tokens_a_pass, padding=48 if self.name == "cpu" else 2048)
 
     @classmethod
     def for_training(cls, precision: str) -> Self:
@@ -60,8 +65,8 @@ class Device:
     def each_pass(
         self, run: Callable[[list[int]], T], split: Callable[..., Iterable[list[int]]], indices: Sequence[int]
     ) -> Iterator[tuple[list[int], T]]:
-        """Run each group that `split` makes within a `budget` of tokens. If memory runs out, split the rest anew."""
-        groups = list(split(indices, budget=self.tokens_a_pass))
+        """Run each group that `split` makes within `tokens_a_pass`. If memory runs out, split the rest anew."""
+        groups = list(split(indices))
         for at, group in enumerate(groups):
             if not (done := self._attempt(partial(run, group))):
                 yield from self.each_pass(run, split, [index for later in groups[at:] for index in later])

@@ -11,11 +11,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from hustings.classifiers.encoder.device import Device
 from hustings.classifiers.encoder.stages import Batch, Stage
-from hustings.classifiers.encoder.tokens import Tokens, by_length
+from hustings.classifiers.encoder.tokens import Tokens, padded
 from hustings.core.files import atomic
 from hustings.core.progress import log, progress
 
@@ -47,7 +46,7 @@ class FrozenStates:
         with progress("Running the frozen layers (tokens)", sum(map(len, missing))) as advance:
             for group, states in self._device.each_pass(
                 lambda group: self._compute([missing[index] for index in group]),
-                partial(by_length, missing),
+                partial(self._device.by_length, missing),
                 range(len(missing)),
             ):
                 if not shard and shutil.disk_usage(self._folder).free < _SPARE_BYTES:
@@ -68,11 +67,7 @@ class FrozenStates:
         states = (
             [self._states[key] for key in keys] if all(key in self._states for key in keys) else self._compute(rows)
         )
-        lines = [
-            line for state, row in zip(states, rows, strict=True) for line in torch.tensor(state).chunk(row.windows)
-        ]
-        padded = pad_sequence(lines, batch_first=True)
-        return padded.to(self._device.name, torch.float32)
+        return torch.from_numpy(padded(states, rows)).to(self._device.name).float()
 
     @torch.no_grad()
     def _compute(self, rows: Sequence[Tokens]) -> list[NDArray[np.float16]]:

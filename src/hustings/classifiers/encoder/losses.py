@@ -7,6 +7,7 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from hustings.classifiers.encoder.exits import columns
 from hustings.classifiers.encoder.settings import EncoderSettings
 from hustings.classifiers.readout import Readout, lessons
 from hustings.core.scores import Codes, Floats
@@ -34,24 +35,27 @@ class Loss:
         offsets = (Readout.even(task) if balanced else Readout.fit(task, rows)).training_offsets(rows)
         fine_targets = sum(target.parent is not None for target in task.targets.values())
         self._gamma = settings.gamma if settings.loss == "focal" else 0.0
-        self._targets = []
-        for name, gold in lessons(task, rows).items():
-            target = task.targets[name]
-            weights = (gold != UNKNOWN) * (class_weights(gold, len(target.labels))[gold] if balanced else 1.0)
-            if target.parent:
+        # Each target has as many slots as the widest, so that a GPU takes them all at once. A spare slot is impossible.
+        shape = len(task.targets), max(len(target.labels) for target in task.targets.values())
+        outputs, slots = np.zeros(shape, np.int64), np.full((len(rows), *shape), -np.inf, np.float32)
+        gold, weights = (np.zeros((len(rows), shape[0]), kind) for kind in (np.int64, np.float32))
+        codes = lessons(task, rows)
+        for at, (name, own) in enumerate(columns(task).items()):
+            labels, known = own.stop - own.start, codes[name]
+            outputs[at, :labels], slots[:, at, :labels] = range(own.start, own.stop), offsets[name]
+            gold[:, at] = known.clip(0)
+            weights[:, at] = (known != UNKNOWN) * (class_weights(known, labels)[known] if balanced else 1.0)
+            if task.targets[name].parent:
                 # However many fine targets there are, they must not drown the coarse one.
-                weights = weights * settings.fine_weight / math.sqrt(fine_targets)
-            numbers = (torch.tensor(array, dtype=torch.float32, device=device) for array in (weights, offsets[name]))
-            self._targets.append((torch.tensor(gold.clip(0), device=device), *numbers))
+                weights[:, at] *= settings.fine_weight / math.sqrt(fine_targets)
+        self._columns, self._offsets, self._gold, self._weights = (
+            torch.tensor(array, device=device) for array in (outputs, slots, gold, weights)
+        )
 
     def __call__(self, logits: Tensor, rows: list[int]) -> Tensor:
-        *early, last = (self._at_one_exit(own, rows) for own in logits)
-        return last + _EARLY_WEIGHT * sum(early)
-
-    def _at_one_exit(self, logits: Tensor, rows: list[int]) -> Tensor:
-        total = logits.new_zeros(())
-        parts = logits.split([offsets.shape[1] for *_, offsets in self._targets], dim=1)
-        for part, (gold, weights, offsets) in zip(parts, self._targets, strict=True):
-            log_probability = (part + offsets[rows]).log_softmax(dim=1).gather(1, gold[rows, None])[:, 0]
-            total = total + (weights[rows] * focal(log_probability, self._gamma)).sum()
-        return total
+        """`logits` are by exit, row and output."""
+        at = torch.tensor(rows, device=logits.device)
+        slots = logits[..., self._columns] + self._offsets[at]
+        log_probability = slots.log_softmax(dim=3).take_along_dim(self._gold[at][None, ..., None], dim=3)[..., 0]
+        by_exit = (self._weights[at] * focal(log_probability, self._gamma)).sum(dim=(1, 2))
+        return by_exit[-1] + _EARLY_WEIGHT * by_exit[:-1].sum()

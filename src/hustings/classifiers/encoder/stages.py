@@ -11,9 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
-from torch.nn.utils.rnn import pad_sequence
 
-from hustings.classifiers.encoder.tokens import Tokens
+from hustings.classifiers.encoder.tokens import Tokens, padded
 
 
 @dataclass(frozen=True)
@@ -30,18 +29,14 @@ class Batch:
         """Padded to the longest row, or to `length` if that is more."""
         windows = [row.windows for row in rows]
 
-        def padded(arrays: Iterable[Any], value: int = 0) -> Tensor:
-            lines = [
-                line for array, count in zip(arrays, windows, strict=True) for line in torch.tensor(array).chunk(count)
-            ]
-            block = pad_sequence(lines, batch_first=True, padding_value=value)
-            return pad(block, (0, max(length - block.shape[1], 0)), value=value).to(device, torch.long)
+        def block(arrays: Iterable[Any], value: int = 0) -> Tensor:
+            return torch.from_numpy(padded(arrays, rows, value=value, length=length)).to(device, torch.long)
 
         return cls(
-            padded((row.ids for row in rows), padding),
-            padded(row.types for row in rows),
-            padded(np.ones_like(row.types) for row in rows),
-            None if rows[0].focus is None else padded(row.focus for row in rows),
+            block((row.ids for row in rows), padding),
+            block(row.types for row in rows),
+            block(np.ones(len(row), np.int8) for row in rows),
+            None if rows[0].focus is None else block(row.focus for row in rows),
             windows if max(windows) > 1 else (),
         )
 

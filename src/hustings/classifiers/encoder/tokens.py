@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 from typing import Any
@@ -140,6 +140,15 @@ def spread(rows: Sequence[Tokens], tokens: int) -> list[Tokens]:
     return list(rows[:: max(1, sum(map(len, rows)) // tokens)])
 
 
+def padded(arrays: Iterable[np.ndarray], rows: Sequence[Tokens], *, value: int = 0, length: int = 0) -> np.ndarray:
+    """From an array by token for each row, a line for each window, as long as the longest or as `length`."""
+    lengths = np.repeat([row.shape[1] for row in rows], [row.windows for row in rows])
+    flat = np.concatenate(list(arrays))
+    block = np.full((len(lengths), max(lengths.max(), length), *flat.shape[1:]), value, flat.dtype)
+    block[np.arange(block.shape[1]) < lengths[:, None]] = flat
+    return block
+
+
 def same_shape(shapes: Mapping[int, tuple[int, int]], *, budget: int) -> Iterator[list[int]]:
     """Group positions into passes of one shape, which is a number of windows and their length; the longest first."""
     alike = defaultdict(list)
@@ -150,15 +159,14 @@ def same_shape(shapes: Mapping[int, tuple[int, int]], *, budget: int) -> Iterato
         yield from (indices[start : start + size] for start in range(0, len(indices), size))
 
 
-def by_length(rows: Sequence[Tokens], indices: Sequence[int], *, budget: int) -> Iterator[list[int]]:
-    """Group `indices` into passes of at most `budget` tokens, of lengths so alike that almost nothing is padded."""
+def by_length(rows: Sequence[Tokens], indices: Sequence[int], *, budget: int, padding: int) -> Iterator[list[int]]:
+    """Group `indices` into passes of at most `budget` tokens, of which at most `padding` are padding."""
     group: list[int] = []
     real = 0
     for index in sorted(indices, key=lambda index: -len(rows[index])):
         length = len(rows[index])
         padded = (len(group) + 1) * len(rows[group[0]]) if group else 0
-        # A pass has a fixed cost of a few dozen tokens, so less padding than that is cheaper than splitting.
-        if padded > budget or padded - real - length > 48:
+        if padded > budget or padded - real - length > padding:
             yield group
             group, real = [], 0
         group.append(index)

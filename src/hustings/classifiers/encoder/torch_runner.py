@@ -11,7 +11,7 @@ from hustings.classifiers.encoder.device import Device
 from hustings.classifiers.encoder.exits import Exits
 from hustings.classifiers.encoder.network import Network
 from hustings.classifiers.encoder.stages import Batch
-from hustings.classifiers.encoder.tokens import Tokens, by_length, same_shape
+from hustings.classifiers.encoder.tokens import Tokens, same_shape
 
 _LENGTH_STEP = 16
 
@@ -25,7 +25,7 @@ def in_passes(
     def run(group: list[int]) -> np.ndarray:
         return exits.taken(logits([tokens[index] for index in group]).cpu().numpy())
 
-    return device.each_pass(run, partial(by_length, tokens), range(len(tokens)))
+    return device.each_pass(run, partial(device.by_length, tokens), range(len(tokens)))
 
 
 class TorchRunner:
@@ -38,8 +38,9 @@ class TorchRunner:
         if not self._device.mixed:
             return in_passes(self._logits, self._device, tokens, exits)
 
-        def split(indices: Sequence[int], *, budget: int) -> Iterator[list[int]]:
-            return same_shape({index: self._shape(tokens[index]) for index in indices}, budget=budget)
+        def split(indices: Sequence[int]) -> Iterator[list[int]]:
+            shapes = {index: self._shape(tokens[index]) for index in indices}
+            return same_shape(shapes, budget=self._device.tokens_a_pass)
 
         return self._device.each_pass(partial(self._in_fixed_shape, tokens, exits), split, range(len(tokens)))
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from hustings.classifiers.encoder.device import Device
 from hustings.classifiers.encoder.network import Network
 from hustings.classifiers.encoder.settings import EncoderSettings
-from hustings.classifiers.encoder.tokens import Tokens, by_length
+from hustings.classifiers.encoder.tokens import Tokens
 from hustings.core.errors import HustingsError
 from hustings.core.files import atomic
 from hustings.core.progress import log, progress
@@ -132,7 +132,7 @@ class Training:
         self._optimizer.zero_grad()
         halved = self.history.step < self._settings.halved * self._epochs * self._steps_an_epoch
         total = 0.0
-        for part in by_length(self._rows, batch, budget=self._device.tokens_a_pass):
+        for part in self._device.by_length(self._rows, batch):
             loss = self._loss(part, halved)
             self._scaler.scale(loss / min(self._settings.batch_size, len(self._rows))).backward()
             total += loss.item()
