@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Ray has no build for a later Python than this one yet. All the rest runs on those too.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -40,9 +41,9 @@ reference: .venv/.dev
 model-%: .venv/.dev
 	$(BIN)/python training/build.py $* "$(HUSTINGS_DATA)"
 
-# Pin what is installed. A local tag such as +cpu is dropped, so that every platform finds its own build.
+# Pin what is installed. Torch picks its own CUDA libraries, and without a tag such as +cpu each platform finds its build.
 constraints: .venv/.dev
-	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
+	$(BIN)/python -m pip freeze --exclude-editable | sed -E 's/\+.*//; /^(nvidia-|cuda-|triton=)/d' > constraints.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -35,11 +35,13 @@ def prepare(encoder, network, rows, folder, *, runtimes):
     """Export and calibrate on `rows`, unless `folder` has the result. For each peer, a function from rows to logits."""
     folder.mkdir(parents=True, exist_ok=True)
     calibration = [feed for row in encoder.tokens(rows) for _, feed in batches(encoder, [row])]
-    example = tuple(map(torch.tensor, calibration[0].values()))
+    example = tuple(torch.tensor(line).repeat(2, 1) for line in calibration[0].values())
     runs = {}
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        varying = [dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)] * len(NAMES)
+        program = torch.export.export(Exportable(network).eval(), example, dynamic_shapes=varying)
         for runtime in runtimes:
-            runs |= runtime(Exportable(network).eval(), example, calibration, folder)
+            runs |= runtime(program, calibration, folder)
 
     def on_rows(run):
         def logits(rows):
@@ -51,11 +53,11 @@ def prepare(encoder, network, rows, folder, *, runtimes):
     return {name: on_rows(run) for name, run in runs.items()}
 
 
-def openvino(module, example, calibration, folder):
+def openvino(program, calibration, folder):
     if not (folder / "int8.xml").exists():
         import nncf
 
-        model = ov.convert_model(module, example_input=example)
+        model = ov.convert_model(program)
         ov.save_model(model, folder / "fp32.xml", compress_to_fp16=False)
         rounded = nncf.quantize(model, nncf.Dataset(calibration), model_type=nncf.ModelType.TRANSFORMER)
         ov.save_model(rounded, folder / "int8.xml", compress_to_fp16=False)
@@ -77,13 +79,12 @@ def openvino(module, example, calibration, folder):
     return {f"OpenVINO {precision}": runner(precision) for precision in ("fp32", "int8")}
 
 
-def onnx_runtime(module, example, calibration, folder):
+def onnx_runtime(program, calibration, folder):
     import onnxruntime
     from onnxruntime import quantization
 
     if not (folder / "int8.onnx").exists():
-        axes = dict.fromkeys(NAMES, {0: "rows", 1: "tokens"})  # noqa: RUF024
-        torch.onnx.export(module, example, folder / "fp32.onnx", input_names=NAMES, dynamic_axes=axes, dynamo=False)
+        torch.onnx.export(program, f=folder / "fp32.onnx", input_names=NAMES, verbose=False)
         used = [given.name for given in onnxruntime.InferenceSession(folder / "fp32.onnx").get_inputs()]
         feeds = ({name: feed[name] for name in used} for feed in calibration)
         quantization.quantize_static(

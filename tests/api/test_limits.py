@@ -97,7 +97,7 @@ PAST_A_LIMIT = {
     "table-deep.json": ("[" * 1_000_000, "nested over 100 levels"),
     "table-deep.jsonl": ('{"text": ' + "[" * 900 + "]" * 900 + "}", "nested over 100 levels"),
     "table-large.json": (sparse(2**30 + 1), "over 1,073,741,824 bytes"),
-    "table-packed.txt.gz": (gzip.compress(b"x" * 2**24) * 200, "500 times its size"),
+    "table-packed.txt.gz": (gzip.compress((b"x" * 2**16 + b"\n") * 256) * 200, "500 times its size"),
     "table-packed.xlsx": (claiming(2**30 + 1), "unpacks to 1,073,741,825 bytes"),
     "table-stray.xlsx": (stray_cell, "reaches column XFD and row 1,048,576"),
     "table-repeats.xlsx": (repeating, "come to over 268,435,456 bytes"),

@@ -53,7 +53,7 @@ class Share(Interval):
     lasting: float
     """The part of the variance that would remain if every row were audited."""
 
-    def minus(self, other: "Share") -> Interval:
+    def minus(self, other: Share) -> Interval:
         together = self.influence.correlation(other.influence) if self.cluster == other.cluster else 0.0
         value = self.value - other.value
         down = joint_reach(self.value - self.low, other.high - other.value, together)

@@ -108,7 +108,7 @@ class Coding:
     codes: dict[str, Codes]
     """For the targets that anyone coded."""
 
-    def of(self, coder: str) -> "Coding":
+    def of(self, coder: str) -> Coding:
         own = (self.coders == coder).to_numpy()
         codes = {name: codes[own] for name, codes in self.codes.items()}
         return Coding(self.task, self.rows[own], self.coders.filter(own), self.named, codes)
@@ -126,8 +126,8 @@ class Coding:
         rows, counts = self.counts(name)
         coders = counts.sum(axis=1)
         parent = self.task.targets[name].parent
-        coarse = self.counts(parent)[1] if parent in self.codes else counts[:, :0]
-        coarse = np.column_stack([np.zeros(len(rows)), coarse]).argmax(axis=1)
+        above = self.counts(parent)[1] if parent in self.codes else counts[:, :0]
+        coarse = np.column_stack([np.zeros(len(rows)), above]).argmax(axis=1)
         seen = (coders > 0) | (coarse > 0)
         votes = counts[:, :-1] / np.maximum(coders, 1)[:, None]
         return Audit(rows[seen], design_weights(strata, rows[seen]), votes[seen], coarse[seen], coders[seen] > 0)

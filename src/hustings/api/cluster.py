@@ -148,7 +148,7 @@ def _put(parts: Iterable[pl.DataFrame]) -> list[Any]:
     return [ray.put(pa.table({"rows": pa.array([pickle.dumps(piece)], pa.large_binary())})) for piece in parts]
 
 
-def _scored(stored: StoredModel, blocks: list[Any]) -> Generator[Scores, None, None]:
+def _scored(stored: StoredModel, blocks: list[Any]) -> Generator[Scores]:
     import ray.data
 
     parcel, version = ray.put(Parcel.of(stored)), installed_versions()["hustings"]

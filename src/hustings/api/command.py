@@ -2,15 +2,11 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar
 
 from hustings.core.forks import polars_would_hang
 
-P = ParamSpec("P")
-Result = TypeVar("Result")
 
-
-def command(function: Callable[P, Result]) -> Callable[P, Result]:
+def command[**P, Result](function: Callable[P, Result]) -> Callable[P, Result]:
     """In a forked worker, another process runs it."""
 
     @wraps(function)

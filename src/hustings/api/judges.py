@@ -57,7 +57,7 @@ class LlmOptions:
                 f"Expected --llm {count} time{'s' * (count != 1)}, once for each of the recipe's LLMs in its order, "
                 f"but found {len(names)}. Give each as PROVIDER/MODEL or MODEL@BASE_URL."
             )
-        services = list(map(Service.parse, names, prices))
+        services = list(map(Service.parse, names, prices, strict=True))
         for service in services if mode == "live" else ():
             service.key()  # A missing key is found before another judge has been paid.
         return services
@@ -76,7 +76,7 @@ def _price(given: PriceSource) -> Price:
         price = Price(*map(float, given.split(",") if isinstance(given, str) else given))
         if all(0 <= part < math.inf for part in price):
             return price
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise HustingsError(f"Expected --price as IN,OUT for a million tokens, such as 1.25,10, but found {given!r}.")
 

@@ -19,7 +19,7 @@ from hustings.tables.source import ReadOptions
 class Model:
     """A classifier that is ready to label rows. `hustings.load` and `hustings.fit` make one."""
 
-    def __init__(self, stored: StoredModel, origin: "Callable[[], Model] | None" = None) -> None:
+    def __init__(self, stored: StoredModel, origin: Callable[[], Model] | None = None) -> None:
         self.stored = stored
         self.origin = origin
         """Loads it again, in another process. None for a model that was fitted in this one."""

@@ -158,9 +158,7 @@ def _check_folders(data: Data, table: Table) -> None:
         )
 
 
-def _labelled(
-    stored: StoredModel, table: Table, chunks: Iterable[Chunk], stream: Stream
-) -> Generator[pl.DataFrame, None, None]:
+def _labelled(stored: StoredModel, table: Table, chunks: Iterable[Chunk], stream: Stream) -> Generator[pl.DataFrame]:
     """The output rows, in chunks."""
     task = stored.classifier.task
     packed = (

@@ -204,7 +204,7 @@ def _read_record(path: Path) -> dict[str, Any] | None:
     try:
         record = json.loads(path.read_bytes())
         return record if record["recipe"].get("task") else None
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError:
         raise HustingsError(f"The run record {str(path)!r} is damaged. Delete it, and give --task.") from None
 
 

@@ -34,7 +34,7 @@ def _beside(output: Path) -> Path:
 
 
 def run_record(
-    stored: StoredModel, table: Table, options: ReadOptions, client: "Client | None" = None, train: Sequence[Path] = ()
+    stored: StoredModel, table: Table, options: ReadOptions, client: Client | None = None, train: Sequence[Path] = ()
 ) -> dict[str, Any]:
     return {
         "format": 1,
@@ -55,7 +55,7 @@ def run_record(
     }
 
 
-def _judges(stored: StoredModel, client: "Client", train: Sequence[Path]) -> dict[str, Any]:
+def _judges(stored: StoredModel, client: Client, train: Sequence[Path]) -> dict[str, Any]:
     from hustings.api.judges import llm_names
 
     return {

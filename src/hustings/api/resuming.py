@@ -65,7 +65,7 @@ class Checkpoints:
     def find(self, path: Path | None) -> Scores | None:
         try:
             return Scores.from_bytes(path.read_bytes()) if path else None
-        except (OSError, pl.exceptions.PolarsError):
+        except OSError, pl.exceptions.PolarsError:
             return None
 
     def keep(self, path: Path | None, scores: Scores) -> None:
@@ -124,7 +124,7 @@ def resumable(stored: StoredModel, inputs: Sequence[Path]) -> Iterator[Checkpoin
     token = AROUND_SCORING.set(checkpoints.score)
     try:
         yield checkpoints
-    except (KeyboardInterrupt, OSError):
+    except KeyboardInterrupt, OSError:
         if folder.is_dir():
             log.info("The scores so far are kept. Run the same command again to resume.")
         raise

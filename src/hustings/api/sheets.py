@@ -44,7 +44,7 @@ class Design:
         try:
             version, rows, seed = (int(found[name][0]) for name in ("format", "rows", "seed"))
             design = cls(found["kind"] != ["random"], rows, found["digest"][0], tuple(found.get("strata", ())), seed)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             version = int(found["format"][0]) if found.get("format", [""])[0].isdecimal() else FORMAT
             if version == FORMAT:
                 raise HustingsError(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -17,10 +17,8 @@ SOURCE_ROW = "source_row"
 # Named, not imported, so that a recipe loads only what it uses.
 METHODS = {"paraphrase": "paraphrase:Paraphrase", "translation": "translation:Translation"}
 
-S = TypeVar("S", bound=Settings)
 
-
-class Method(ABC, Generic[S]):
+class Method[S: Settings](ABC):
     settings_type: ClassVar[type[Settings]]
     llms: ClassVar[int] = 0
     """How many times it needs `--llm`."""

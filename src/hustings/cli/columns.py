@@ -16,6 +16,6 @@ def columns(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
     def line(row: list[str]) -> str:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        return "  ".join([row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:])]).rstrip()
+        return "  ".join([row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:], strict=True)]).rstrip()
 
     return "\n".join([line(cells[0]), "  ".join("-" * width for width in widths), *map(line, cells[1:])])

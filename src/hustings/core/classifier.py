@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -21,13 +21,11 @@ class ClassifierSettings(Settings):
     """The targets to predict, with their parents. Empty means all of the task's."""
 
 
-S = TypeVar("S", bound=ClassifierSettings)
-
 AROUND_SCORING: ContextVar[Callable[..., Scores] | None] = ContextVar("around_scoring", default=None)
 """Set by a run that can resume. It is given a classifier, distinct rows and the function that would score them."""
 
 
-class Classifier(ABC, Generic[S]):
+class Classifier[S: ClassifierSettings](ABC):
     """Rows are Polars frames with a text column for each of the task's fields, and `lang` if it is multilingual.
 
     Rows for fitting also have `group`, and a column of labels for each target, null where the label is unknown.
@@ -44,7 +42,7 @@ class Classifier(ABC, Generic[S]):
         return True
 
     @property
-    def members(self) -> list["Classifier[Any]"]:
+    def members(self) -> list[Classifier[Any]]:
         return []
 
     @property
@@ -65,7 +63,7 @@ class Classifier(ABC, Generic[S]):
     def runtimes(self) -> list[str]:
         return sorted({part.runtime for part in self.walk() if part.runtime})
 
-    def walk(self) -> Iterator["Classifier[Any]"]:
+    def walk(self) -> Iterator[Classifier[Any]]:
         """This classifier and all those inside it, in the recipe's order."""
         yield self
         for member in self.members:

@@ -28,7 +28,7 @@ def _make_printable(record: logging.LogRecord) -> bool:
 log.addFilter(_make_printable)
 
 
-def _live_console() -> "Console | None":
+def _live_console() -> Console | None:
     # Importing Rich would add to the start of every piped run.
     if not (sys.stderr and sys.stderr.isatty()) and "IPython" not in sys.modules:
         return None

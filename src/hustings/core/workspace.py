@@ -42,13 +42,13 @@ class Workspace:
                         stale.unlink(missing_ok=True)
 
 
-def _lock(path: Path) -> "BaseFileLock":
+def _lock(path: Path) -> BaseFileLock:
     from filelock import FileLock
 
     return FileLock(path, thread_local=False)
 
 
-def _doorway() -> "BaseFileLock":
+def _doorway() -> BaseFileLock:
     """Held while a folder is claimed or deleted, so that neither happens in the middle of the other."""
     return _lock(cache_folder() / "workspaces.lock")
 

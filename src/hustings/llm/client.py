@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Literal, Self
 
 from hustings.core.errors import HustingsError
 from hustings.core.extras import require
@@ -26,8 +26,6 @@ from hustings.llm.usage import Budget, Health, Usage
 if TYPE_CHECKING:
     from hustings.llm.connection import Connection
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Mode = Literal["live", "dry", "stored"]
 Ask = Callable[[Request], Awaitable[Reply]]
 
@@ -78,7 +76,7 @@ class Client:
         """A reply for each request, in order. Only one whose outcome is DONE is an answer."""
         return self.map(lambda ask, request: ask(request), list(requests))
 
-    def map(self, work: Callable[[Ask, Item], Awaitable[Result]], items: Sequence[Item]) -> list[Result]:
+    def map[Item, Result](self, work: Callable[[Ask, Item], Awaitable[Result]], items: Sequence[Item]) -> list[Result]:
         """Run `await work(ask, item)` for many items at once. Only the results stay in memory, not the replies."""
         if not items:
             return []
@@ -93,7 +91,9 @@ class Client:
             finally:
                 loop.call_soon_threadsafe(task.cancel)
 
-    async def _map(self, work: Callable[[Ask, Item], Awaitable[Result]], items: Sequence[Item]) -> list[Result]:
+    async def _map[Item, Result](
+        self, work: Callable[[Ask, Item], Awaitable[Result]], items: Sequence[Item]
+    ) -> list[Result]:
         try:
             with closing(Store(self.replies)) as store:
                 return await _Batch(self, store).run(work, items)
@@ -131,7 +131,9 @@ class _Batch:
         self._calls: dict[str, asyncio.Task[Reply]] = {}
         self._stopped: Exception | None = None
 
-    async def run(self, work: Callable[[Ask, Item], Awaitable[Result]], items: Sequence[Item]) -> list[Result]:
+    async def run[Item, Result](
+        self, work: Callable[[Ask, Item], Awaitable[Result]], items: Sequence[Item]
+    ) -> list[Result]:
         results: dict[int, Result] = {}
         waiting, shown = iter(enumerate(items)), time.monotonic()
 
@@ -197,7 +199,7 @@ class _Batch:
         if self._stopped:
             raise HustingsError("The run has stopped.")
 
-    def _connection(self, usage: Usage) -> "Connection":
+    def _connection(self, usage: Usage) -> Connection:
         require("llm", "Calling an LLM")
         from hustings.llm.connection import Connection
 

@@ -64,7 +64,7 @@ def _message(body: str) -> str:
     """An error's body is a table, a list of tables, or text."""
     try:
         found: Any = json.loads(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return body.strip()
     while found and isinstance(found, dict | list):
         keys: list[Any] = (
@@ -82,5 +82,5 @@ def _wait(body: str, headers: Mapping[str, str]) -> float | None:
         return float(seconds[1])
     try:
         return max(0.0, (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds())
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None

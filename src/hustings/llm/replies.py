@@ -76,7 +76,7 @@ def read_reply(body: str, request: Request) -> Reply:
         # Half an emoji is valid JSON, but can be neither stored nor written.
         whole = json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace")
         completion = _Completion.model_validate_json(whole)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return Reply(Outcome.FAILED, cause=f"the reply is not a chat completion: {body[:200]!r}")
     choice = completion.choices[0] if completion.choices else _Choice()
     text, reasoning = _visible_and_hidden(choice.message or _Message())

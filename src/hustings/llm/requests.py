@@ -37,7 +37,7 @@ class Generation(Settings):
             raise ValueError("`extra_body.extra_body` may hold only the table `google`.")
         try:
             written = json.dumps(self.extra_body, allow_nan=False)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError("`extra_body` must hold only texts, numbers, booleans, lists and tables.") from None
         if not re.fullmatch(r'(?:[^"]|"[\w-]*")*+', written):
             raise ValueError("each text in `extra_body` must be one word, so that none is an address or a template.")

@@ -35,7 +35,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         found = manifest["format"]
     except RecursionError:
         raise damaged(folder, f"its {MANIFEST} is nested over {MAX_MANIFEST_DEPTH} levels deep") from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise damaged(folder, f"its {MANIFEST} is not a model's manifest") from None
     if found != FORMAT:
         raise HustingsError(

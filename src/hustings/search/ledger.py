@@ -33,7 +33,7 @@ class Ledger:
             return None
         try:
             arrays = load(self._file(key).read_bytes())
-        except (OSError, SafetensorError):
+        except OSError, SafetensorError:
             return None
         names = [name.removeprefix("decisions/") for name in arrays if name.startswith("decisions/")]
         decisions = {name: arrays[f"decisions/{name}"] for name in names}
@@ -72,7 +72,7 @@ class Ledger:
                     f"reads format {FORMAT}. Upgrade hustings, or choose another output."
                 )
             return {"key": str(line["key"]), "error": line["error"]}
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except ValueError, KeyError, TypeError, RecursionError:
             raise HustingsError(
                 f"Line {number:,} of {str(self._path)!r} is not a trial. Delete that line, and its trial runs again."
             ) from None

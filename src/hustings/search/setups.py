@@ -43,11 +43,11 @@ class Setup:
     """Those of a specialist."""
     staged: bool = False
     """Whether the recipe's stages apply to it."""
-    members: tuple["Setup", ...] = ()
+    members: tuple[Setup, ...] = ()
     """Of an ensemble that the search has put together."""
 
     @classmethod
-    def ensemble(cls, name: str, members: Sequence["Setup"], **settings: Any) -> Self:
+    def ensemble(cls, name: str, members: Sequence[Setup], **settings: Any) -> Self:
         table = settings | {"members": [member.settings for member in members]}
         return cls(name, table, any(member.augmented for member in members), members=tuple(members))
 

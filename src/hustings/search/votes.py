@@ -28,7 +28,7 @@ class Entry:
     option: str
     runs: Sequence[Scores] = ()
     note: str | None = None
-    members: tuple["Entry", ...] = ()
+    members: tuple[Entry, ...] = ()
 
 
 def soft_votes(task: Task, best: Sequence[Entry], weights: Sequence[float], splits: Sequence[Split]) -> list[Entry]:

@@ -35,7 +35,7 @@ def binned(values: pl.Series, unit: str, source: Source) -> pl.Series:
         day_first = bool(numeric) and (_DAYS_FIRST[order] if order in _DAYS_FIRST else _day_first(values.name, source))
         try:
             days[text] = _read("/".join(numeric.group(1, 3, 4)) if numeric else text, day_first, unit)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise HustingsError(
                 f"Column {values.name!r} of {source.name!r} has {text!r:.60}, which does not give a {unit}. "
                 "Write dates as 2024-01-31."

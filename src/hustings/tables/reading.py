@@ -44,7 +44,7 @@ class Table:
     schema: dict[str, pl.DataType]
 
     @classmethod
-    def of(cls, sources: list[Source]) -> "Table":
+    def of(cls, sources: list[Source]) -> Table:
         """A column takes its first source's spelling, and becomes text if its type differs between sources."""
         schema: dict[str, pl.DataType] = {}
         alike = []

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import polars as pl
 
@@ -24,8 +24,6 @@ MAX_LINE_CHARACTERS = 20_000_000
 MAX_COLUMNS = 16_384
 HEADER_SEARCH_ROWS = 30
 _CHUNK_CELLS = 2**22
-
-Row = TypeVar("Row")
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Source:
     """None for a frame or standard input."""
 
     @classmethod
-    def of(cls, name: str, frame: pl.DataFrame) -> "Source":
+    def of(cls, name: str, frame: pl.DataFrame) -> Source:
         return cls(name, frame.schema, lambda: frame.iter_slices(CHUNK_ROWS))
 
     @contextmanager
@@ -92,7 +90,7 @@ def check_width(columns: int, name: str) -> None:
         raise HustingsError(f"{name!r} has over {MAX_COLUMNS:,} columns. Give a row for each item, with fewer columns.")
 
 
-def in_chunks(rows: Iterable[Row], *, width: int) -> Iterator[list[Row]]:
+def in_chunks[Row](rows: Iterable[Row], *, width: int) -> Iterator[list[Row]]:
     """Fewer rows of a very wide table, whose cells take memory even where the file leaves them out."""
     remaining = iter(rows)
     while chunk := list(islice(remaining, min(CHUNK_ROWS, _CHUNK_CELLS // max(width, 1)))):

@@ -51,7 +51,7 @@ def questions_in(reply: Reply, turn: str) -> list[str]:
     """Empty if the reply is unusable."""
     try:
         found = json.loads(reply.text[reply.text.index("[") : reply.text.rindex("]") + 1])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return []
     if reply.outcome != Outcome.DONE or len(found) > MOST_SUB_QUESTIONS or not all(isinstance(q, str) for q in found):
         return []

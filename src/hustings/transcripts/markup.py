@@ -82,7 +82,7 @@ def docx_text(file: IO[bytes], name: str) -> str:
         # A text box is stored twice, the second time for older versions of Word.
         etree.strip_elements(body, "{*}Fallback", f"{_WORD}del", f"{_WORD}moveFrom")
         return _marked([piece for paragraph in body.iter(f"{_WORD}p") for piece in _runs(paragraph)])
-    except (OpcError, PythonDocxError, AttributeError, KeyError, ValueError, TypeError, SyntaxError):
+    except OpcError, PythonDocxError, AttributeError, KeyError, ValueError, TypeError, SyntaxError:
         raise HustingsError(f"{name!r} is not a readable Word document. Save it again as docx.") from None
 
 

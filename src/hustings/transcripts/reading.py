@@ -114,9 +114,9 @@ def _pdf_text(file: IO[bytes], name: str) -> str:
 
     try:
         text = PAGE_BREAK.join(pages())
-    except (pypdf.errors.FileNotDecryptedError, pypdf.errors.DependencyError):
+    except pypdf.errors.FileNotDecryptedError, pypdf.errors.DependencyError:
         raise HustingsError(f"{name!r} is an encrypted PDF. Save a copy without the protection.") from None
-    except (HustingsError, OSError):
+    except HustingsError, OSError:
         raise
     except Exception as error:  # Over a damaged file, pypdf raises whatever its parsing met.
         raise HustingsError(f"{name!r} is not a readable PDF: {str(error)[:120]}. Download it again.") from None

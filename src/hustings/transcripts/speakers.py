@@ -25,7 +25,7 @@ class Speakers:
     roles: Mapping[str, Role] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, names: NameMap | None, roles: Mapping[Role, str | Sequence[str]], *, encoding: str) -> "Speakers":
+    def of(cls, names: NameMap | None, roles: Mapping[Role, str | Sequence[str]], *, encoding: str) -> Speakers:
         pairs = [(one, role) for role, given in roles.items() for one in ([given] if isinstance(given, str) else given)]
         if twice := sorted({one for one, role in pairs if dict(pairs)[one] != role}):
             raise HustingsError(f"Expected one role for each speaker, but {listing(twice)} was given two.")

@@ -38,7 +38,7 @@ class Transcript:
     @classmethod
     def of(
         cls, name: str, path: Path | None, turns: Sequence[Turn], *, names: Mapping[str, str], roles: Mapping[str, Role]
-    ) -> "Transcript":
+    ) -> Transcript:
         """`names` and `roles` are the user's word, under any label or name that a speaker has."""
         found = one_name_each(turn.speaker for turn in turns if turn.speaker)
         renamed = {name_key(label): new for label, new in names.items()}

@@ -128,6 +128,12 @@ def test_a_backbone_is_downloaded_once_and_pinned_and_then_needs_no_network(hub,
     assert (run("predict", "model", "eng.csv").returncode, requests) == (0, [])
 
 
+def test_a_hub_timeout_of_years_is_no_error(hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", str(10**9))
+    fitted = hub[0]("fit", "encoder", "--set", "backbone=org/tiny", "--train", "eng.csv", "-o", "model")
+    assert fitted.returncode == 0, fitted.stderr
+
+
 def test_a_backbone_s_configuration_cannot_have_code_downloaded(hub, own_backbone):
     run, requests = hub
     config = own_backbone / "config.json"

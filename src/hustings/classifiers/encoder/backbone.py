@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from hustings.core import extras
 from hustings.core.errors import HustingsError, listing
@@ -19,7 +19,6 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # Otherwise transformers asks a hub service to convert a checkpoint that has no safetensors.
 os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
-T = TypeVar("T")
 
 _WEIGHTS = [f"{file}{index}" for file in ("model.safetensors", "pytorch_model.bin") for index in ("", ".index.json")]
 
@@ -47,10 +46,12 @@ class Backbone:
                 )
             return cls(str(folder.resolve()), digest, folder.resolve())
 
-        from huggingface_hub.constants import HF_HUB_CACHE
+        from huggingface_hub import constants as hub
 
+        # Some mirrors set years to mean no limit, and httpcore2 cannot wait for over 24 days.
+        hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
         # The hub's cache keeps each file in a folder named after its commit. Its client is slow to import.
-        folder = Path(HF_HUB_CACHE, "--".join(["models", *name.split("/")]), "snapshots", revision or "")
+        folder = Path(hub.HF_HUB_CACHE, "--".join(["models", *name.split("/")]), "snapshots", revision or "")
         if not (re.fullmatch("[0-9a-f]{40}", revision or "") and (folder / "config.json").is_file()):
             from huggingface_hub import hf_hub_download
 
@@ -73,7 +74,7 @@ class Backbone:
 
         return self.load(load, "tokenizer")
 
-    def read(self, file: str, reader: Callable[[str], T]) -> T:
+    def read[T](self, file: str, reader: Callable[[str], T]) -> T:
         """Give `reader` the path of one of its files, downloaded first if need be."""
         with _explained(self.name):
             if PureWindowsPath(file).name != file:

@@ -89,7 +89,7 @@ class Encoder(Classifier[EncoderSettings]):
         )
 
     @cached_property
-    def network(self) -> "Network":
+    def network(self) -> Network:
         """With the weights as they are saved, so that this process agrees with every later one."""
         import torch
 
@@ -191,12 +191,12 @@ class Encoder(Classifier[EncoderSettings]):
     def probe_tokens(self) -> list[Tokens]:
         return self.tokenizer(*[self._probes["texts"] if "_probes" in vars(self) else _PROBES] * self.tokenizer.sides)
 
-    def new_network(self) -> "Network":
+    def new_network(self) -> Network:
         from hustings.classifiers.encoder.network import Network
 
         return Network(self.backbone, self.settings, outputs=self._outputs)
 
-    def torch_runner(self, device: "Device") -> "TorchRunner":
+    def torch_runner(self, device: Device) -> TorchRunner:
         from hustings.classifiers.encoder.torch_runner import TorchRunner
 
         return TorchRunner(self.network, device, padding=self.tokenizer.padding, max_length=self.max_length)
@@ -205,7 +205,7 @@ class Encoder(Classifier[EncoderSettings]):
         return Checkpoint(self.backbone, graph.sources, self.weights, self.settings.lora_scale)
 
     def scores_through(
-        self, logits: "Callable[..., Tensor]", device: "Device", tokens: Sequence[Tokens], rows: pl.DataFrame
+        self, logits: Callable[..., Tensor], device: Device, tokens: Sequence[Tokens], rows: pl.DataFrame
     ) -> Scores:
         from hustings.classifiers.encoder.torch_runner import in_passes
 

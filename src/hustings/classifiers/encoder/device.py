@@ -4,15 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Self, TypeVar
+from typing import Self
 
 import torch
 
 from hustings.classifiers.encoder.tokens import Tokens, by_length
 from hustings.core.errors import HustingsError
 from hustings.core.progress import log
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -56,13 +54,13 @@ class Device:
         half = torch.float16 if self.dtype == torch.float16 else torch.bfloat16
         return torch.autocast(self.name, dtype=half, enabled=self.mixed)
 
-    def backing_off(self, work: Callable[[], T]) -> T:
+    def backing_off[T](self, work: Callable[[], T]) -> T:
         """Run `work` until it fits in memory. It must split itself by `tokens_a_pass`, which halves each time."""
         while not (done := self._attempt(work)):
             pass
         return done[0]
 
-    def each_pass(
+    def each_pass[T](
         self, run: Callable[[list[int]], T], split: Callable[..., Iterable[list[int]]], indices: Sequence[int]
     ) -> Iterator[tuple[list[int], T]]:
         """Run each group that `split` makes within `tokens_a_pass`. If memory runs out, split the rest anew."""
@@ -73,7 +71,7 @@ class Device:
                 return
             yield group, done[0]
 
-    def _attempt(self, work: Callable[[], T]) -> tuple[T] | None:
+    def _attempt[T](self, work: Callable[[], T]) -> tuple[T] | None:
         try:
             return (work(),)
         except RuntimeError as error:

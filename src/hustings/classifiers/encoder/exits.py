@@ -39,4 +39,4 @@ class Exits:
 def columns(task: Task) -> dict[str, slice]:
     """Where each target's logits are in a head's output."""
     stops = np.cumsum([len(target.labels) for target in task.targets.values()]).tolist()
-    return dict(zip(task.targets, map(slice, [0, *stops], stops), strict=False))
+    return dict(zip(task.targets, map(slice, [0, *stops[:-1]], stops, strict=True), strict=True))

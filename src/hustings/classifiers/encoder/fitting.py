@@ -30,7 +30,7 @@ _IN_THE_TOKENS = {"order", "global_attention", "windows"}
 
 
 def train(
-    encoder: "Encoder", rows: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace
+    encoder: Encoder, rows: pl.DataFrame, dev: pl.DataFrame | None, workspace: Workspace
 ) -> tuple[dict[str, np.ndarray], History]:
     task, settings = encoder.task, encoder.settings
     rows, device = training_rows(task, rows, settings), Device.for_training(settings.precision)
@@ -75,7 +75,7 @@ def train(
 
 
 def forward(
-    encoder: "Encoder", network: Network, rows: Sequence[Tokens], device: Device, frozen: FrozenStates | None
+    encoder: Encoder, network: Network, rows: Sequence[Tokens], device: Device, frozen: FrozenStates | None
 ) -> Callable[..., Tensor]:
     """The logits of any of `rows`, whose frozen layers are run now unless their output is stored."""
     padding = encoder.tokenizer.padding
@@ -90,14 +90,14 @@ def forward(
     return logits
 
 
-def frozen_states(encoder: "Encoder", network: Network, device: Device, workspace: Workspace) -> FrozenStates | None:
+def frozen_states(encoder: Encoder, network: Network, device: Device, workspace: Workspace) -> FrozenStates | None:
     if not (network.has_frozen_stage and encoder.settings.cache):
         return None
     folder = workspace.folder("frozen", encoder.backbone.revision, network.frozen_layers, str(device.dtype))
     return FrozenStates(network.stages[0], folder, device=device, padding=encoder.tokenizer.padding)
 
 
-def _digest(rows: pl.DataFrame, tokens: Sequence[Tokens], encoder: "Encoder") -> str:
+def _digest(rows: pl.DataFrame, tokens: Sequence[Tokens], encoder: Encoder) -> str:
     digest = hashlib.sha256()
     for row in tokens:
         digest.update(row.key())

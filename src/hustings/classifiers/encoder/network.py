@@ -105,7 +105,7 @@ class Network(nn.Module):
         states = self.stages[index + self.has_frozen_stage](batch, hidden)
         return states, [*self.exits, self.head][index](states, batch.mask, batch.windows).float()
 
-    def train(self, mode: bool = True) -> "Network":
+    def train(self, mode: bool = True) -> Network:
         super().train(mode)
         for stage in self.stages:
             stage.train(mode)

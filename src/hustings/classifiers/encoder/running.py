@@ -56,7 +56,7 @@ def runtime_wanted() -> str:
     return "torch" if wanted == "auto" and _has_gpu() else wanted
 
 
-def start(encoder: "Encoder", graph: "Graph | None", probe_logits: Sequence[Sequence[float]]) -> Runner:
+def start(encoder: Encoder, graph: Graph | None, probe_logits: Sequence[Sequence[float]]) -> Runner:
     """Without a graph, it is torch."""
 
     def agrees(runner: Runner, tolerance: float) -> bool:

@@ -40,7 +40,7 @@ class Batch:
             windows if max(windows) > 1 else (),
         )
 
-    def halved(self, hidden: Tensor) -> tuple["Batch", Tensor]:
+    def halved(self, hidden: Tensor) -> tuple[Batch, Tensor]:
         """Half as long: after the first token, each two neighbours become one, with the mean of their states."""
         ends = (1, (1 + self.mask.shape[1]) % 2)
         real = pad(self.mask, ends).unflatten(1, (-1, 2))[..., None]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
@@ -44,11 +44,7 @@ class Portion:
         return train.filter(~pl.col(self.without)) if self.without else train, dev if self.dev else None
 
 
-E = TypeVar("E", bound=EnsembleSettings)
-T = TypeVar("T")
-
-
-class Ensemble(Classifier[E]):
+class Ensemble[E: EnsembleSettings](Classifier[E]):
     """Its targets are those that all its members predict."""
 
     def __init__(self, task: Task, settings: E, members: list[Classifier[Any]]) -> None:
@@ -111,7 +107,7 @@ class Ensemble(Classifier[E]):
                 yield chunk, scores.take(np.arange(start, start + len(chunk)))
                 start += len(chunk)
 
-    def for_each(self, values: Sequence[T]) -> list[T]:
+    def for_each[T](self, values: Sequence[T]) -> list[T]:
         """A setting that has one value for all the members, or one for each."""
         return list(values) * (len(self.members) // len(values))
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from hustings.classifiers.ensembles.ensemble import E, Ensemble
+from hustings.classifiers.ensembles.ensemble import Ensemble, EnsembleSettings
 from hustings.classifiers.ensembles.spool import spooled
 from hustings.classifiers.settled import Flags
 from hustings.core.classifier import Classifier
@@ -21,7 +21,7 @@ class Poll(NamedTuple):
     """Of the members so far. A member abstains on a row that it was not asked about."""
 
 
-class Polling(Ensemble[E]):
+class Polling[E: EnsembleSettings](Ensemble[E]):
     """Its work is in `stream`. The rows given to `score` are a whole run."""
 
     @abstractmethod

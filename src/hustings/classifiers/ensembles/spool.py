@@ -5,13 +5,10 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 @contextmanager
-def spooled(items: Iterable[T]) -> Iterator[Callable[[], Iterator[T]]]:
+def spooled[T](items: Iterable[T]) -> Iterator[Callable[[], Iterator[T]]]:
     """Yield a function that goes through the items again. Several passes may be under way at once."""
     # The file has no name, so only this process can write what it unpickles, and a kill leaves nothing behind.
     with tempfile.TemporaryFile() as file:

@@ -30,7 +30,7 @@ _TOKENS_TO_JUDGE_BY = 400
 _MOST_NOISE = 0.06
 
 
-def export(encoder: "Encoder", sample: Sequence[Tokens]) -> Graph | None:
+def export(encoder: Encoder, sample: Sequence[Tokens]) -> Graph | None:
     """`sample` is some training rows. None for what only torch can run, such as a Longformer."""
     exact = encoder.torch_runner(Device("cpu", torch.float32))
     rows = [*encoder.probe_tokens(), min(sample, key=len), max(sample, key=len)]
@@ -47,7 +47,7 @@ def export(encoder: "Encoder", sample: Sequence[Tokens]) -> Graph | None:
     return _with_int8(encoder, graph, sample, exact) if encoder.gains_from_int8 and has_int8() else graph
 
 
-def _traced(encoder: "Encoder") -> Graph:
+def _traced(encoder: Encoder) -> Graph:
     network, settings = encoder.network.cpu(), encoder.settings
     weights = dict(network.named_parameters())
     words = network.backbone.get_input_embeddings().weight
@@ -65,7 +65,7 @@ def _traced(encoder: "Encoder") -> Graph:
 
 
 @torch.no_grad()
-def _with_int8(encoder: "Encoder", graph: Graph, sample: Sequence[Tokens], exact: TorchRunner) -> Graph:
+def _with_int8(encoder: Encoder, graph: Graph, sample: Sequence[Tokens], exact: TorchRunner) -> Graph:
     """As much int8 as leaves the logits nearly as they were; none if there are too few rows to tell."""
     judged = spread(sample, _TOKENS_TO_JUDGE_BY)
     rows = [row for row in sample if not any(row is other for other in judged)]
@@ -88,7 +88,7 @@ def _with_int8(encoder: "Encoder", graph: Graph, sample: Sequence[Tokens], exact
     return graph
 
 
-def _noise(encoder: "Encoder", expected: Floats, found: Floats) -> float:
+def _noise(encoder: Encoder, expected: Floats, found: Floats) -> float:
     """The error of the coarse targets' logits, as a share of how much those differ between rows."""
     parts = [columns(encoder.task)[name] for name in encoder.task.coarse_targets]
     exact, rounded = (
@@ -98,5 +98,5 @@ def _noise(encoder: "Encoder", expected: Floats, found: Floats) -> float:
     return float(np.sqrt(np.mean((rounded - exact) ** 2) / (exact.var(axis=0).mean() + 1e-12)))
 
 
-def _runner(encoder: "Encoder", graph: Graph, precision: str) -> GraphRunner:
+def _runner(encoder: Encoder, graph: Graph, precision: str) -> GraphRunner:
     return GraphRunner.compile(graph, encoder.checkpoint(graph), precision=precision, windows=encoder.settings.windows)

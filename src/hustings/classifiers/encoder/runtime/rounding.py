@@ -34,11 +34,11 @@ class Ranges:
     def of(cls, inputs: Array) -> Self:
         return cls(inputs.min(axis=0), inputs.max(axis=0), inputs.sum(axis=0), np.abs(inputs).sum(axis=0), len(inputs))
 
-    def __or__(self, other: "Ranges") -> "Ranges":
+    def __or__(self, other: Ranges) -> Ranges:
         extremes = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         return Ranges(*extremes, self.total + other.total, self.size + other.size, self.tokens + other.tokens)
 
-    def rounding(self, *, by_token: bool) -> "Rounding":
+    def rounding(self, *, by_token: bool) -> Rounding:
         mean = self.total / self.tokens
         below, above = mean - self.low + 1e-6, self.high - mean + 1e-6
         if by_token:

@@ -25,7 +25,7 @@ def trace(network: Network, leg: int, *, windows: bool) -> tuple[bytes, bytes]:
     width = network.backbone.config.hidden_size if leg else words.embedding_dim
 
     class Leg(nn.Module):
-        def forward(self, ids: Tensor, types: Tensor, states: Tensor, *given: Tensor) -> tuple[Tensor, Tensor]:
+        def forward(self, ids: Tensor, types: Tensor, states: Tensor, given: list[Tensor]) -> tuple[Tensor, Tensor]:
             batch = Batch(ids, types, torch.ones_like(ids), windows=[ids.shape[0]] if windows else ())
             with (
                 _given(network, dict(zip(weights, given, strict=True))),
@@ -35,10 +35,12 @@ def trace(network: Network, leg: int, *, windows: bool) -> tuple[bytes, bytes]:
                 return network.leg(leg, batch, states if leg else None)
 
     ids = torch.arange(5, 19).view(2, 7)
-    example = (ids, torch.zeros_like(ids), torch.zeros(*ids.shape, width), *weights.values())
+    example = (ids, torch.zeros_like(ids), torch.zeros(*ids.shape, width), list(weights.values()))
+    varying = [dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)] * len(INPUTS)
     shapes = [[-1, -1], [-1, -1], [-1, -1, width], *(list(weight.shape) for weight in weights.values())]
     with warnings.catch_warnings(action="ignore"), _logging_kept():
-        model = ov.convert_model(Leg().eval(), example_input=example, input=shapes)
+        program = torch.export.export(Leg().eval(), example, dynamic_shapes=(*varying, [None] * len(weights)))
+        model = ov.convert_model(program, input=shapes)
     for parameter, name in zip(model.get_parameters(), [*INPUTS, *weights], strict=True):
         parameter.friendly_name = name
         if name not in INPUTS and not parameter.output(0).get_target_inputs():
