@@ -35,7 +35,7 @@ def check(name, folder):
     extra, commands = CASES[name]
     folder.mkdir(parents=True, exist_ok=True)
     environment, work = folder / name, Path(tempfile.mkdtemp(dir=folder))
-    venv.create(environment, with_pip=True)
+    venv.create(environment, with_pip=True, symlinks=sys.platform != "win32")  # As `python -m venv` does
     scripts = environment / ("Scripts" if sys.platform == "win32" else "bin")
 
     def run(program, *arguments):
