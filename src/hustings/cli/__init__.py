@@ -65,6 +65,8 @@ class _Notices(logging.Handler):
 
 def _leave_memory_to_the_system() -> None:
     """Freeing a large tokenizer takes a third of a second. What a cycle holds is not freed, once it is frozen."""
+    if "torch" in sys.modules:  # It loads Triton, which prints a list of whatever was not freed.
+        return
     everything = gc.get_objects()
     everything.append(everything)
     gc.freeze()

@@ -128,6 +128,11 @@ def test_a_backbone_is_downloaded_once_and_pinned_and_then_needs_no_network(hub,
     assert (run("predict", "model", "eng.csv").returncode, requests) == (0, [])
 
 
+def test_nothing_is_printed_after_a_fit_s_last_notice(hub):
+    fitted = hub[0]("fit", "encoder", "--set", "backbone=org/tiny", "--train", "eng.csv", "-o", "model")
+    assert fitted.returncode == 0 and "leaked" not in fitted.stderr, fitted.stderr
+
+
 def test_a_hub_timeout_of_years_is_no_error(hub, monkeypatch):
     monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", str(10**9))
     fitted = hub[0]("fit", "encoder", "--set", "backbone=org/tiny", "--train", "eng.csv", "-o", "model")
